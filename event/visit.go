@@ -1,6 +1,9 @@
 package event
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Visit is one record of the topic _sessions. A count that is left out of the
 // stored form is zero.
@@ -42,3 +45,37 @@ var Visits = newSchema(
 	text("country", func(v *Visit) *string { return &v.Country }),
 	text("device", func(v *Visit) *string { return &v.Device }),
 )
+
+// MergedVisitsSQL returns a SELECT, for DuckDB and PostgreSQL alike, with one
+// row a visit. Events that arrive after their visit was written are counted in
+// a further record with the same site and session_id, and this adds those up.
+// The table must be SQL already (a quoted name or a table function), with the
+// columns of Visits and times as timestamps.
+func MergedVisitsSQL(table string) string {
+	const (
+		earliest = `started_at, "offset"`
+		latest   = `ended_at DESC, "offset" DESC`
+		// The source is that of the first record that came from outside.
+		arrival = `coalesce(channel, '') IN ('', 'internal'), coalesce(pageviews, 0) = 0, ` + earliest
+		landing = `coalesce(pageviews, 0) = 0, ` + earliest
+		exit    = `coalesce(pageviews, 0) = 0, ` + latest
+	)
+	first := func(column, order string) string {
+		return "  (array_agg(" + column + " ORDER BY " + order + "))[1] AS " + column
+	}
+	known := func(column, order string) string {
+		return first(column, "coalesce("+column+", '') = '', "+order)
+	}
+	sum := func(column string) string {
+		return "  CAST(coalesce(sum(" + column + "), 0) AS bigint) AS " + column
+	}
+	return "SELECT\n" + strings.Join([]string{
+		"  session_id", known("visitor_id", earliest), known("user_id", latest), "  site",
+		"  min(started_at) AS started_at", "  max(ended_at) AS ended_at",
+		"  CAST(round(1000 * extract(epoch FROM max(ended_at) - min(started_at))) AS bigint) AS duration_ms",
+		sum("engaged_ms"), sum("pageviews"), sum("events"),
+		known("landing_url", landing), known("exit_url", exit),
+		first("source", arrival), first("medium", arrival), first("campaign", arrival), first("channel", arrival),
+		known("country", earliest), known("device", earliest),
+	}, ",\n") + "\nFROM " + table + "\nGROUP BY site, session_id"
+}
