@@ -1,0 +1,71 @@
+// Who the visitor is, and whether anything may be stored. Storage is read for
+// each event, so that tabs agree on ids, on signing out and on consent.
+import type { Options } from "./footfall";
+import { keys, load, remove, save } from "./storage";
+
+interface State {
+  visitor?: string;
+  user?: string;
+  session?: string;
+  /** The time of the session's last event. */
+  seen?: number;
+  /** Whether a page view has been sent with this visitor id. */
+  viewed?: boolean;
+}
+
+export interface Identity {
+  mayStore(): boolean;
+  /** What is known now. Ids that storage did not keep are left out: they would make each page a new visitor. */
+  current(): State;
+  /** Notes an event, starting a session if need be. */
+  touch(time: number, isPageview: boolean): void;
+  identify(userId: string): void;
+  reset(): void;
+  consent(granted: boolean): void;
+}
+
+const STATE = "visitor";
+const CONSENT = "consent";
+
+/** 96 random bits. Pages on plain http have no crypto.randomUUID. */
+export function randomId(): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+export function createIdentity(options: Options): Identity {
+  const sessionMs = (Number(options.sessionMinutes) || 30) * 60_000;
+  const forbidden = options.cookieless || navigator.globalPrivacyControl;
+  let refused = false;
+  let user: string | undefined; // Stands in while there is no stored state.
+
+  const mayStore = (): boolean => !forbidden && !refused && (!options.requireConsent || !!load(CONSENT));
+  const current = (): State => (mayStore() && load<State>(STATE)) || { user };
+  const update = (change: State): void => {
+    if (mayStore()) save(STATE, { ...current(), ...change });
+  };
+
+  return {
+    mayStore,
+    current,
+    touch(time, isPageview) {
+      const { visitor = randomId(), session, seen = 0, viewed } = current();
+      // Far in the other direction means that the clock was set back.
+      const goesOn = session && Math.abs(time - seen) < sessionMs;
+      update({ visitor, session: goesOn ? session : randomId(), seen: time, viewed: viewed || isPageview });
+    },
+    identify(userId) {
+      user = userId;
+      update({ user });
+    },
+    reset() {
+      user = undefined;
+      remove(STATE);
+      update({}); // An empty state outranks the user that another tab remembers.
+    },
+    consent(granted) {
+      refused = !granted;
+      if (refused) keys("").forEach(remove);
+      else if (!forbidden) save(CONSENT, true);
+    },
+  };
+}
