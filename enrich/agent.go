@@ -1,0 +1,158 @@
+package enrich
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/maypok86/otter/v2"
+
+	"footfall/event"
+)
+
+const (
+	desktop = "desktop"
+	mobile  = "mobile"
+	tablet  = "tablet"
+	tv      = "tv"
+	console = "console"
+	bot     = "bot"
+
+	android  = "Android"
+	chromeOS = "ChromeOS"
+	iOS      = "iOS"
+	linux    = "Linux"
+	macOS    = "macOS"
+	windows  = "Windows"
+
+	chrome         = "Chrome"
+	safari         = "Safari"
+	webView        = "WebView"
+	headlessChrome = "HeadlessChrome"
+)
+
+const (
+	// maxAgentBytes is how much of a user agent is read. Real ones are under 600.
+	maxAgentBytes = 1024
+	// agentCacheBytes holds about 5,000 agents of the usual length.
+	agentCacheBytes = 2 << 20
+	// agentEntryBytes is an entry's cost beside its key.
+	agentEntryBytes = 280
+	maxVersionBytes = 24
+)
+
+type agent struct {
+	device, browser, browserVersion, os, osVersion string
+}
+
+func newAgentCache() *otter.Cache[string, *agent] {
+	return otter.Must(&otter.Options[string, *agent]{
+		MaximumWeight: agentCacheBytes,
+		Weigher: func(ua string, _ *agent) uint32 {
+			return uint32(len(ua) + agentEntryBytes) //nolint:gosec // at most maxAgentBytes
+		},
+	})
+}
+
+func (n *Enricher) agent(ua string) agent {
+	if ua == "" {
+		return agent{}
+	}
+	ua = ua[:min(len(ua), maxAgentBytes)]
+	a, ok := n.agents.GetIfPresent(ua)
+	if !ok {
+		ua = strings.Clone(ua) // the caller's may borrow a request's buffer
+		a = new(detect(validUTF8(ua)))
+		n.agents.Set(ua, a)
+	}
+	return *a
+}
+
+// withClaims lets an app's own word override detection.
+func (a agent) withClaims(e *event.Event) agent {
+	if e.OS != "" {
+		if claimed := osName(e.OS); claimed != "" && claimed != a.os {
+			a.os, a.osVersion = claimed, ""
+		}
+	}
+	if e.OSVersion != "" {
+		a.osVersion = cmp.Or(strings.TrimSpace(validUTF8(e.OSVersion)), a.osVersion)
+	}
+	if e.Device != "" {
+		a.device = cmp.Or(claimedClass(e.Device), a.device)
+	}
+	if a.device == "" && e.OS != "" {
+		a.device = usualClass(a.os)
+	}
+	return a
+}
+
+// claimedClass maps the words that apps and SDKs use to ours, or to "".
+func claimedClass(word string) string {
+	switch word = cleanTag(word); word {
+	case desktop, mobile, tablet, tv, console, bot:
+		return word
+	case "phone", "smartphone", "phablet", "handset", "mob":
+		return mobile
+	case "pc", "computer", "laptop", "mac":
+		return desktop
+	case "television", "smarttv", "smart_tv", "smart-tv", "tvos":
+		return tv
+	case "game console", "game_console", "cnsl":
+		return console
+	case "crawler", "spider", "robot":
+		return bot
+	}
+	return modelClass(word)
+}
+
+// usualClass is the class of most devices that run an OS.
+func usualClass(os string) string {
+	switch os {
+	case android, iOS, "HarmonyOS", "KaiOS", "Windows Phone", "BlackBerry", "Symbian":
+		return mobile
+	case windows, macOS, chromeOS:
+		return desktop
+	case "tvOS", "Roku":
+		return tv
+	}
+	return ""
+}
+
+// osName gives our spelling of an OS that an app or a hint names.
+func osName(name string) string {
+	name = strings.TrimSpace(name)
+	for _, pair := range [...][2]string{
+		{android, android}, {iOS, iOS}, {windows, windows}, {macOS, macOS}, {linux, linux}, {chromeOS, chromeOS},
+		{"iPadOS", iOS}, {"iPhone OS", iOS}, {"Mac OS X", macOS}, {"Mac OS", macOS}, {"OS X", macOS}, {"OSX", macOS},
+		{"Chrome OS", chromeOS}, {"Chromium OS", chromeOS}, {"tvOS", "tvOS"}, {"Roku", "Roku"},
+	} {
+		if strings.EqualFold(name, pair[0]) {
+			return pair[1]
+		}
+	}
+	return validUTF8(name)
+}
+
+// leadingVersion returns the digits and dots that s starts with.
+func leadingVersion(s string) string {
+	i := 0
+	for i < min(len(s), maxVersionBytes) && isVersionByte(s[i]) {
+		i++
+	}
+	return strings.Trim(s[:i], ".")
+}
+
+func majorVersion(s string) string {
+	major, _, _ := strings.Cut(leadingVersion(s), ".")
+	return major
+}
+
+// shortVersion keeps major and minor and drops a minor of 0, so that a release
+// has one spelling whether an agent or a hint reports it.
+func shortVersion(s string) string {
+	s = leadingVersion(s)
+	if major, rest, ok := strings.Cut(s, "."); ok {
+		s = s[:len(major)+1+len(majorVersion(rest))]
+	}
+	return strings.TrimSuffix(leadingVersion(s), ".0")
+}

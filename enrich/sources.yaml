@@ -1,0 +1,2 @@
+search:
+  google: [=google.*]
