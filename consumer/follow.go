@@ -99,7 +99,7 @@ type Options struct {
 // returns nil only with Options.Once, and the context's error when that ends.
 func Follow(ctx context.Context, reader logstore.Reader, options Options, handle Handler) error {
 	f := &follower{Options: options, reader: reader, handle: handle, through: map[partitionID]time.Time{}}
-	f.Topics = slices.Compact(slices.Sorted(slices.Values(f.Topics)))
+	f.Topics = sortedSet(f.Topics)
 	f.TickEvery = cmp.Or(f.TickEvery, time.Second)
 	f.Logger = cmp.Or(f.Logger, slog.New(slog.DiscardHandler))
 	if f.Positions == nil {
