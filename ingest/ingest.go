@@ -1,0 +1,147 @@
+// Package ingest takes events in. A decoder turns a request into messages, and
+// one pipeline validates, times, enriches and appends them, whatever protocol
+// they came by. It knows nothing of HTTP.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"footfall/enrich"
+	"footfall/logstore"
+)
+
+// The limits of a request and of an event in it.
+const (
+	MaxBodyBytes  = 8 << 20 // after decompression
+	MaxEvents     = 10_000
+	MaxEventBytes = 64 << 10
+	MaxDepth      = 32 // levels of objects and arrays; the event itself is the first
+	MaxIDBytes    = 128
+	// MaxUserAgentBytes is where a user agent is cut. A header is sent once and
+	// stored with every event, so it must not be able to multiply a request.
+	MaxUserAgentBytes = 512
+)
+
+// Errors that refuse a whole request; nothing of it was stored. Any other error
+// is the log's or the salt store's, and wraps logstore.ErrUnavailable where a
+// retry may succeed.
+var (
+	ErrEmptyBody     = errors.New(`the request is empty: send an event such as {"type":"pageview"}`)
+	ErrTooManyEvents = fmt.Errorf("the request holds over %d events: send them in several requests", MaxEvents)
+	ErrBodyTooLarge  = fmt.Errorf("the body is over %d MiB: send its events in several requests", MaxBodyBytes>>20)
+)
+
+// Options configures an Ingester. The zero value works.
+type Options struct {
+	// Salts keeps the salt of visitor hashes. Without it, a restart replaces the salt.
+	Salts SaltStore
+	// AllowedSites, unless empty, are the only sites, with their subdomains,
+	// that a sender with no token may report.
+	AllowedSites []string
+	Metrics      prometheus.Registerer
+	Now          func() time.Time
+}
+
+// Sender is what the transport knows of who sent a request.
+type Sender struct {
+	Client    enrich.Client
+	UserAgent string
+	// Origin is the Origin header. It names the site of an event with no site and no URL.
+	Origin string
+	// Backend is a sender that holds a write token. It may give a visitor's
+	// address, and its own Client, UserAgent and Origin are never used.
+	Backend bool
+	// Backfill ignores sent_at.
+	Backfill bool
+}
+
+// Ingester takes events into a log. It is safe for concurrent use.
+type Ingester struct {
+	enricher *enrich.Enricher
+	topics   *topics
+	salts    saltCache
+	sites    sites
+	now      func() time.Time
+	batches  sync.Pool
+
+	accepted, duplicates, rejected, failed prometheus.Counter
+}
+
+// New returns an Ingester that appends to log.
+func New(log logstore.Log, enricher *enrich.Enricher, options Options) (*Ingester, error) {
+	allowed, err := newSites(options.AllowedSites)
+	if err != nil {
+		return nil, err
+	}
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	if options.Salts == nil {
+		options.Salts = memorySalts{}
+	}
+	outcomes := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "footfall_events_total",
+		Help: "Events received, by outcome: accepted, duplicate, rejected, or failed (not stored; the sender got an error).",
+	}, []string{"outcome"})
+	if options.Metrics != nil {
+		if err := options.Metrics.Register(outcomes); err != nil {
+			return nil, fmt.Errorf("register the ingest metrics: %w", err)
+		}
+	}
+	return &Ingester{
+		enricher:   enricher,
+		topics:     newTopics(log, options.Now),
+		salts:      saltCache{store: options.Salts},
+		sites:      allowed,
+		now:        options.Now,
+		batches:    sync.Pool{New: func() any { return new(batch) }},
+		accepted:   outcomes.WithLabelValues("accepted"),
+		duplicates: outcomes.WithLabelValues("duplicate"),
+		rejected:   outcomes.WithLabelValues("rejected"),
+		failed:     outcomes.WithLabelValues("failed"),
+	}, nil
+}
+
+// Native takes a decompressed body: one event, an array, {"events": [...]}, or
+// any number of those in a row. It returns once the events are durable, and
+// keeps no reference to body.
+func (in *Ingester) Native(ctx context.Context, body []byte, sender Sender) (Result, error) {
+	if len(body) > MaxBodyBytes {
+		return Result{}, ErrBodyTooLarge
+	}
+	return in.take(ctx, sender, func(b *batch) error { return decodeNative(b, body) })
+}
+
+// Query takes one event whose fields are the parameters of a URL.
+func (in *Ingester) Query(ctx context.Context, query url.Values, sender Sender) (Result, error) {
+	return in.take(ctx, sender, func(b *batch) error { return decodeQuery(b, query) })
+}
+
+// take runs a decoder, then the pipeline over its messages.
+func (in *Ingester) take(ctx context.Context, sender Sender, decode func(*batch) error) (Result, error) {
+	b := in.batches.Get().(*batch) //nolint:errcheck,forcetypeassert // The pool holds nothing else.
+	defer func() {
+		if b.reset() {
+			in.batches.Put(b)
+		}
+	}()
+	if err := decode(b); err != nil || len(b.messages) == 0 {
+		return Result{}, err
+	}
+	result, err := in.store(ctx, b, sender)
+	if err != nil {
+		in.failed.Add(float64(len(b.messages)))
+		return Result{}, err
+	}
+	in.accepted.Add(float64(result.Accepted))
+	in.duplicates.Add(float64(result.Duplicates))
+	in.rejected.Add(float64(len(result.Rejected)))
+	return result, nil
+}

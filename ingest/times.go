@@ -1,0 +1,101 @@
+package ingest
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"footfall/event"
+)
+
+const (
+	// maxSkewMs is the gap between two clocks that is put down to the network.
+	// Correcting for less would reorder a visitor's events.
+	maxSkewMs = 60_000
+	// A Unix time below minUnixMs is in seconds: it is 1973 in milliseconds and
+	// the year 5138 in seconds.
+	minUnixMs = 1e11
+	// The stored form has four digits for the year.
+	firstMs, lastMs = -62135596800000, 253402300799999
+)
+
+// setTimes sets the times of e, and returns the time that was sent, or zero.
+func (p *pipeline) setTimes(e *event.Event, m *message) (claimedMs int64, _ *fault) {
+	e.ReceivedAt = time.UnixMilli(p.nowMs)
+	e.Time = e.ReceivedAt
+	var shiftMs int64
+	if text := m.fields[fieldSentAt]; text != "" && !p.sender.Backfill {
+		sentMs, ok := parseTime(text)
+		if !ok {
+			return 0, badTime("sent_at")
+		}
+		if gap := p.nowMs - sentMs; gap > maxSkewMs || gap < -maxSkewMs {
+			shiftMs = gap
+		}
+	}
+	if m.fields[fieldTime] == "" {
+		return 0, nil
+	}
+	claimedMs, ok := parseTime(m.fields[fieldTime])
+	if !ok {
+		return 0, badTime("time")
+	}
+	ms := claimedMs + shiftMs
+	if ms > p.nowMs+maxSkewMs || ms <= firstMs {
+		ms = p.nowMs
+	}
+	if e.Time = time.UnixMilli(ms); ms != claimedMs {
+		e.ClientTime = time.UnixMilli(claimedMs)
+	}
+	return claimedMs, nil
+}
+
+func badTime(name string) *fault {
+	return &fault{CodeInvalidTime, name + " cannot be read: send RFC 3339, such as 2027-01-31T09:30:00Z, or Unix seconds or milliseconds"}
+}
+
+// looseTime matches, in upper case, the spellings that databases, spreadsheets
+// and query strings (where + turns into a space) make of RFC 3339.
+var looseTime = regexp.MustCompile(`^(\d{4})[-/](\d\d)[-/](\d\d)` +
+	`(?:[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)?(?: ?(?:Z|UTC|GMT)| ?([-+ ]\d\d)(?::?(\d\d))?(?: [A-Z]{3,5})?)?)?$`)
+
+// parseTime reads a time as Unix milliseconds. One with no zone is in UTC.
+func parseTime(text string) (ms int64, ok bool) {
+	const maxBytes = 64
+	if text = strings.TrimSpace(text); len(text) > maxBytes {
+		return 0, false
+	}
+	if len(text) < len(time.DateOnly) || text[4] != '-' && text[4] != '/' {
+		return parseUnix(text)
+	}
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		t, err = time.Parse(time.RFC3339, strictTime(text))
+	}
+	ms = t.UnixMilli()
+	return ms, err == nil && ms >= firstMs && ms <= lastMs
+}
+
+func parseUnix(text string) (ms int64, ok bool) {
+	number, err := strconv.ParseFloat(text, 64)
+	if number < minUnixMs {
+		number = math.Round(number*1e6) / 1e3 // 0.001 may be a hair less in binary.
+	}
+	return int64(number), err == nil && number >= 0 && number <= lastMs
+}
+
+// strictTime respells a looseTime as RFC 3339.
+func strictTime(text string) string {
+	part := looseTime.FindStringSubmatch(strings.ToUpper(text))
+	if part == nil {
+		return ""
+	}
+	clock, seconds, zone := cmp.Or(part[4], "00:00"), cmp.Or(part[5], ":00"), "Z"
+	if part[6] != "" {
+		zone = strings.Replace(part[6], " ", "+", 1) + ":" + cmp.Or(part[7], "00")
+	}
+	return part[1] + "-" + part[2] + "-" + part[3] + "T" + clock + seconds + zone
+}
