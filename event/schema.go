@@ -1,10 +1,8 @@
 package event
 
 import (
-	"fmt"
 	"time"
-
-	"github.com/go-faster/jx"
+	"unsafe"
 )
 
 // Kind is the type of a stored field.
@@ -27,42 +25,52 @@ type Column struct {
 	Kind Kind
 }
 
-// field is a column with the accessor of its kind.
+// field is a column and its place in a T. Calling an accessor for each field
+// would be slower, and would move every record to the heap.
 type field[T any] struct {
 	Column
-	text      func(*T) *string
-	integer   func(*T) *int64
-	timestamp func(*T) *time.Time
+	key    string  // ,"name":
+	offset uintptr // of a value of the kind's Go type
+}
+
+// newField takes an accessor that returns the address of one of T's own fields.
+func newField[T, V any](name string, kind Kind, at func(*T) *V) field[T] {
+	record := new(T)
+	offset := uintptr(unsafe.Pointer(at(record))) - uintptr(unsafe.Pointer(record))
+	if offset >= unsafe.Sizeof(*record) {
+		panic("event: the field " + name + " lies outside its record")
+	}
+	return field[T]{Column: Column{name, kind}, key: `,"` + name + `":`, offset: offset}
 }
 
 func text[T any](name string, at func(*T) *string) field[T] {
-	return field[T]{Column: Column{name, Text}, text: at}
+	return newField(name, Text, at)
 }
 
 func object[T any](name string, at func(*T) *string) field[T] {
-	return field[T]{Column: Column{name, Object}, text: at}
+	return newField(name, Object, at)
 }
 
 func integer[T any](name string, at func(*T) *int64) field[T] {
-	return field[T]{Column: Column{name, Integer}, integer: at}
+	return newField(name, Integer, at)
 }
 
 func timestamp[T any](name string, at func(*T) *time.Time) field[T] {
-	return field[T]{Column: Column{name, Timestamp}, timestamp: at}
+	return newField(name, Timestamp, at)
+}
+
+// in returns the field's address in a record.
+func (f *field[T]) in(record *T) unsafe.Pointer {
+	return unsafe.Add(unsafe.Pointer(record), f.offset)
 }
 
 // Schema encodes and decodes a record type by its list of fields.
 type Schema[T any] struct {
 	fields []field[T]
-	byName map[string]*field[T]
 }
 
 func newSchema[T any](fields ...field[T]) *Schema[T] {
-	s := &Schema[T]{fields: fields, byName: map[string]*field[T]{}}
-	for i := range fields {
-		s.byName[fields[i].Name] = &fields[i]
-	}
-	return s
+	return &Schema[T]{fields: fields}
 }
 
 // Columns returns the fields in stored order.
@@ -72,72 +80,4 @@ func (s *Schema[T]) Columns() []Column {
 		columns[i] = f.Column
 	}
 	return columns
-}
-
-// Append appends the stored form of a record: one JSON object with no newline.
-// Its text must be valid UTF-8.
-func (s *Schema[T]) Append(dst []byte, record *T) []byte {
-	w := jx.Writer{Buf: append(dst, '{')}
-	key := func(name string) {
-		if len(w.Buf) > len(dst)+1 {
-			w.Comma()
-		}
-		w.FieldStart(name)
-	}
-	for i := range s.fields {
-		switch f := &s.fields[i]; f.Kind {
-		case Text:
-			if v := *f.text(record); v != "" {
-				key(f.Name)
-				w.Str(v)
-			}
-		case Object:
-			if v := *f.text(record); v != "" {
-				key(f.Name)
-				w.RawStr(v)
-			}
-		case Integer:
-			if v := *f.integer(record); v != 0 {
-				key(f.Name)
-				w.Int64(v)
-			}
-		case Timestamp:
-			if v := *f.timestamp(record); !v.IsZero() {
-				key(f.Name)
-				w.Buf = append(v.UTC().AppendFormat(append(w.Buf, '"'), TimeLayout), '"')
-			}
-		}
-	}
-	return append(w.Buf, '}')
-}
-
-// Decode replaces record with a stored line. Fields that it does not know are skipped.
-func (s *Schema[T]) Decode(line []byte, record *T) error {
-	var zero T
-	*record = zero
-	err := jx.DecodeBytes(line).ObjBytes(func(d *jx.Decoder, name []byte) (err error) {
-		f := s.byName[string(name)]
-		if f == nil {
-			return d.Skip()
-		}
-		var raw []byte
-		switch f.Kind {
-		case Text:
-			*f.text(record), err = d.Str()
-		case Object:
-			raw, err = d.Raw()
-			*f.text(record) = string(raw)
-		case Integer:
-			*f.integer(record), err = d.Int64()
-		case Timestamp:
-			if raw, err = d.StrBytes(); err == nil {
-				err = f.timestamp(record).UnmarshalText(raw)
-			}
-		}
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("decode a stored line: %w", err)
-	}
-	return nil
 }

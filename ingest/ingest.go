@@ -126,7 +126,7 @@ func (in *Ingester) Query(ctx context.Context, query url.Values, sender Sender) 
 
 // take runs a decoder, then the pipeline over its messages.
 func (in *Ingester) take(ctx context.Context, sender Sender, decode func(*batch) error) (Result, error) {
-	b := in.batches.Get().(*batch) //nolint:errcheck,forcetypeassert // The pool holds nothing else.
+	b := in.batches.Get().(*batch)
 	defer func() {
 		if b.reset() {
 			in.batches.Put(b)

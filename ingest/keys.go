@@ -36,13 +36,11 @@ func (b *batch) visitorHash(salt []byte, e *event.Event, addr netip.Addr) string
 }
 
 func appendPrefixed(dst []byte, text string) []byte {
-	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(text))), text...) //nolint:gosec // At most MaxEventBytes.
+	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(text))), text...)
 }
 
 // appendUUIDv7 appends a new id as RFC 9562 lays it out. The uuid package would
-// take a lock and allocate for each.
-//
-//nolint:gosec // An id must be unique, not secret, and the time is not negative.
+// take a lock and allocate for each; an id must be unique, not secret.
 func appendUUIDv7(dst []byte, nowMs int64) []byte {
 	var id [16]byte
 	binary.BigEndian.PutUint64(id[:8], uint64(nowMs)<<16|0x7000|rand.Uint64()>>52)

@@ -25,7 +25,7 @@ const (
 )
 
 // fieldNamed returns fieldCount for a name that is no field's.
-func fieldNamed(name string) field { //nolint:cyclop,funlen,gocyclo // A table, in the form that is fastest to look up.
+func fieldNamed(name string) field {
 	switch name {
 	case "id":
 		return fieldID

@@ -13,7 +13,7 @@ import (
 // View returns b as a string without a copy. The string is good for as long as
 // those bytes stay as they are; appending to b does not change them.
 func View(b []byte) string {
-	return unsafe.String(unsafe.SliceData(b), len(b)) //nolint:gosec // The caller keeps the rule above.
+	return unsafe.String(unsafe.SliceData(b), len(b))
 }
 
 // special sets the top bit of the first of eight bytes that is a quote, a
