@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/maypok86/otter/v2"
-
 	"footfall/event"
 )
 
@@ -24,51 +22,27 @@ const (
 	macOS    = "macOS"
 	windows  = "Windows"
 
-	chrome         = "Chrome"
-	safari         = "Safari"
-	webView        = "WebView"
-	headlessChrome = "HeadlessChrome"
+	chrome  = "Chrome"
+	safari  = "Safari"
+	webView = "WebView"
 )
 
 const (
-	// maxAgentBytes is how much of a user agent is read. Real ones are under 600.
-	maxAgentBytes = 1024
 	// agentCacheBytes holds about 5,000 agents of the usual length.
 	agentCacheBytes = 2 << 20
-	// agentEntryBytes is an entry's cost beside its key.
-	agentEntryBytes = 280
+	modelCacheBytes = 512 << 10
 	maxVersionBytes = 24
 )
 
 type agent struct {
 	device, browser, browserVersion, os, osVersion string
-}
-
-func newAgentCache() *otter.Cache[string, *agent] {
-	return otter.Must(&otter.Options[string, *agent]{
-		MaximumWeight: agentCacheBytes,
-		Weigher: func(ua string, _ *agent) uint32 {
-			return uint32(len(ua) + agentEntryBytes) //nolint:gosec // at most maxAgentBytes
-		},
-	})
-}
-
-func (n *Enricher) agent(ua string) agent {
-	if ua == "" {
-		return agent{}
-	}
-	ua = ua[:min(len(ua), maxAgentBytes)]
-	a, ok := n.agents.GetIfPresent(ua)
-	if !ok {
-		ua = strings.Clone(ua) // the caller's may borrow a request's buffer
-		a = new(detect(validUTF8(ua)))
-		n.agents.Set(ua, a)
-	}
-	return *a
+	// guessed marks a bot that is one only for naming no platform. An app's
+	// bare name looks the same, so a claimed OS overturns it.
+	guessed bool
 }
 
 // withClaims lets an app's own word override detection.
-func (a agent) withClaims(e *event.Event) agent {
+func (n *Enricher) withClaims(a agent, e *event.Event) agent {
 	if e.OS != "" {
 		if claimed := osName(e.OS); claimed != "" && claimed != a.os {
 			a.os, a.osVersion = claimed, ""
@@ -77,17 +51,17 @@ func (a agent) withClaims(e *event.Event) agent {
 	if e.OSVersion != "" {
 		a.osVersion = cmp.Or(strings.TrimSpace(validUTF8(e.OSVersion)), a.osVersion)
 	}
-	if e.Device != "" {
-		a.device = cmp.Or(claimedClass(e.Device), a.device)
-	}
-	if a.device == "" && e.OS != "" {
+	if e.OS != "" && (a.device == "" || a.guessed) {
 		a.device = usualClass(a.os)
+	}
+	if e.Device != "" {
+		a.device = cmp.Or(n.claimedClass(e.Device), a.device)
 	}
 	return a
 }
 
 // claimedClass maps the words that apps and SDKs use to ours, or to "".
-func claimedClass(word string) string {
+func (n *Enricher) claimedClass(word string) string {
 	switch word = cleanTag(word); word {
 	case desktop, mobile, tablet, tv, console, bot:
 		return word
@@ -102,7 +76,7 @@ func claimedClass(word string) string {
 	case "crawler", "spider", "robot":
 		return bot
 	}
-	return modelClass(word)
+	return n.models.get(word)
 }
 
 // usualClass is the class of most devices that run an OS.

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/maypok86/otter/v2"
-
 	"footfall/event"
 )
 
@@ -37,7 +35,8 @@ type Client struct {
 // Enricher is safe for concurrent use.
 type Enricher struct {
 	logger  *slog.Logger
-	agents  *otter.Cache[string, *agent]
+	agents  memo[agent]
+	models  memo[string]
 	geo     watchedFile[geoDB]
 	sources watchedFile[sourceTable]
 }
@@ -50,7 +49,8 @@ func New(o Options) (*Enricher, error) {
 	}
 	n := &Enricher{
 		logger:  cmp.Or(o.Logger, slog.Default()),
-		agents:  newAgentCache(),
+		agents:  newMemo(agentCacheBytes, detect),
+		models:  newMemo(modelCacheBytes, modelClass),
 		geo:     watchedFile[geoDB]{what: "geoip file", path: o.GeoIP, parse: openGeoDB},
 		sources: watchedFile[sourceTable]{what: "sources file", path: o.SourcesFile, parse: builtIn.extendedBy},
 	}
@@ -74,7 +74,7 @@ func (n *Enricher) Enrich(e *event.Event, c Client) {
 	p := locate(n.geo.value.Load(), c)
 	e.Country, e.Region, e.City = p.country, p.region, p.city
 
-	a := n.agent(e.UserAgent).withHints(c.Hints).withClaims(e)
+	a := n.withClaims(n.withHints(n.agents.get(e.UserAgent), c.Hints), e)
 	e.Device, e.OS, e.OSVersion = a.device, a.os, a.osVersion
 	e.Browser, e.BrowserVersion = a.browser, a.browserVersion
 }

@@ -1,6 +1,7 @@
 package enrich
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -82,7 +83,7 @@ func hintText(d *jx.Decoder) (string, error) {
 // brands, and a sender must not be able to invent browsers.
 func (h *Hints) addBrand(brand, version string) {
 	switch brand {
-	case "Brave", "DuckDuckGo", "Ecosia", "Opera", "Vivaldi", "Whale", headlessChrome:
+	case "Brave", "DuckDuckGo", "Ecosia", "Opera", "Vivaldi", "Whale":
 	case "Opera GX", "OperaMobile":
 		brand = "Opera"
 	case "Microsoft Edge":
@@ -126,31 +127,25 @@ func unquote(s string) string { return strings.Trim(s, `" `) }
 
 // withHints refines what the user agent says. A hint counts only where it fits
 // that agent, since an event can carry another agent than its request.
-func (a agent) withHints(h Hints) agent {
+func (n *Enricher) withHints(a agent, h Hints) agent {
 	if a.device == bot {
 		return a
-	}
-	if a.browser == chrome && h.Brand == headlessChrome {
-		return agent{device: bot}
 	}
 	if a.browser == chrome && h.Brand != "" {
 		a.browser, a.browserVersion = h.Brand, majorVersion(h.BrandVersion)
 	}
 	switch {
-	case a.os == macOS && h.TouchPoints > 1 && h.Platform == "":
-		// No Mac has a touch screen, and no browser on iOS sends a platform.
+	case a.os == macOS && h.TouchPoints > 1:
+		// An iPad claims to be a Mac, but no Mac has a touch screen.
 		a.device, a.os, a.osVersion = tablet, iOS, ""
 	case a.os == linux && a.device == desktop && h.Platform == android:
 		// Large Android tablets ask for desktop sites by default.
-		a.device, a.os = tablet, android
-	}
-	if a.os == android && h.Platform == android && a.device == tablet && h.Mobile {
-		a.device = mobile
+		if a.device, a.os = tablet, android; h.Mobile {
+			a.device = mobile
+		}
 	}
 	if a.os == android && h.Model != "" && (a.device == mobile || a.device == tablet) {
-		if class := modelClass(h.Model); class != "" {
-			a.device = class
-		}
+		a.device = cmp.Or(n.models.get(h.Model), a.device)
 	}
 	if version := leadingVersion(h.PlatformVersion); version != "" && osName(h.Platform) == a.os {
 		a.osVersion = platformVersion(a, version)

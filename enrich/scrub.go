@@ -82,7 +82,7 @@ func (s scanner) scrub() string {
 	out := editor{text: s.text}
 	// A URL may lack its scheme, and raw text may be a bare query.
 	i := s.cutUserInfo(&out, 0, 0, false)
-	i = s.cutSecret(&out, i)
+	i = s.cutSecret(&out, i, '?')
 	for i < len(s.text) {
 		if b := s.text[i]; isLetter(b) || isDigit(b) {
 			i++
@@ -91,7 +91,7 @@ func (s scanner) scrub() string {
 		c := s.at(i)
 		switch i = c.end; c.b {
 		case '?', '&', '#', ';':
-			i = s.cutSecret(&out, i)
+			i = s.cutSecret(&out, i, c.b)
 		case '"':
 			i = s.cutUserInfo(&out, i, c.depth, false)
 		case '/':
@@ -108,20 +108,20 @@ func (s scanner) scrub() string {
 // tell user info from an e-mail address. The look ahead stops at whatever
 // starts another, which keeps the whole scan linear.
 func (s scanner) cutUserInfo(out *editor, start, depth int, afterSlashes bool) int {
-	end, likely := start, afterSlashes
 	if !afterSlashes && (depth > 0 || strings.HasPrefix(s.text[start:], "mailto:")) {
 		return start
 	}
+	end, likely, ampersand := start, afterSlashes, false
 	for i := start; !s.endsURL(i); {
 		c := s.at(i)
-		i = c.end
-		if c.depth > depth && (c.b != '/' || s.endsURL(i) || s.at(i).b != '/' || depth == 0) {
+		if i = c.end; c.depth > depth {
 			continue
 		}
-		if c.b == '/' || c.b == '?' || c.b == '#' || c.b == '&' && c.depth < depth || !afterSlashes && (c.b == ' ' || c.b == '"') {
+		// "&name=" is the next parameter of an outer URL.
+		if strings.IndexByte(`/?#" `, c.b) >= 0 || c.b == '=' && ampersand {
 			break
 		}
-		likely = likely || c.b == ':'
+		likely, ampersand = likely || c.b == ':', ampersand || c.b == '&'
 		if c.b == '@' && likely {
 			end = i
 		}
@@ -134,7 +134,7 @@ func (s scanner) cutUserInfo(out *editor, start, depth int, afterSlashes bool) i
 
 // cutSecret replaces the value of a parameter whose name starts at start, if
 // that is a credential's name, and returns where to go on.
-func (s scanner) cutSecret(out *editor, start int) int {
+func (s scanner) cutSecret(out *editor, start int, opener byte) int {
 	var buf [maxNameBytes]byte
 	name := buf[:0]
 	for i := start; !s.endsURL(i) && len(name) < maxNameBytes; {
@@ -143,7 +143,7 @@ func (s scanner) cutSecret(out *editor, start int) int {
 		case isLetter(c.b):
 			name = append(name, c.b|0x20)
 		case c.b == '=':
-			return s.cutValue(out, c, minSecretBytes(name))
+			return s.cutValue(out, opener, c, minSecretBytes(name))
 		case !isDigit(c.b) && strings.IndexByte("_-.[]$+ ", c.b) < 0:
 			return start
 		}
@@ -151,14 +151,15 @@ func (s scanner) cutSecret(out *editor, start int) int {
 	return start
 }
 
-func (s scanner) cutValue(out *editor, equals char, minBytes int) int {
+func (s scanner) cutValue(out *editor, opener byte, equals char, minBytes int) int {
 	if minBytes == 0 {
 		return equals.end
 	}
 	end := equals.end
 	for !s.endsURL(end) {
 		c := s.at(end)
-		if (c.b == '&' || c.b == '#') && c.depth <= equals.depth {
+		// A parameter of the path, as in ;jsessionid=1, ends at the query.
+		if (c.b == '&' || c.b == '#' || c.b == '?' && opener == ';') && c.depth <= equals.depth {
 			break
 		}
 		end = c.end
