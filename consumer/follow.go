@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"log/slog"
 	"slices"
@@ -70,6 +71,9 @@ type Options struct {
 	Start Start
 	// Once stops at the ends that the partitions have at the outset.
 	Once bool
+	// Until, with Once, stops at positions that an earlier run reached instead.
+	// A partition is left out if Until lacks it or no longer fits it.
+	Until Positions
 	// Limit bounds the events of a batch; zero leaves that to the log.
 	Limit int
 	// OldestFirst gives each turn to the partition that is furthest behind in
@@ -209,7 +213,10 @@ func (f *follower) list(ctx context.Context) error {
 		if len(f.Topics) == 0 {
 			topics = slices.DeleteFunc(topics, func(t logstore.Topic) bool { return !f.Match(t.Name) })
 		}
-		return f.place(ctx, topics)
+		if err := f.place(ctx, topics); err != nil || f.Until == nil {
+			return err
+		}
+		return f.shorten(ctx, topics)
 	})
 	if err != nil {
 		return err
@@ -248,6 +255,33 @@ func (f *follower) place(ctx context.Context, topics []logstore.Topic) error {
 			}
 		}
 		f.Positions[topic.Name] = extend(positions, topic)
+	}
+	return nil
+}
+
+// shorten replaces the listed ends with those of Until.
+func (f *follower) shorten(ctx context.Context, topics []logstore.Topic) error {
+	for _, topic := range topics {
+		for i := range topic.Partitions {
+			end := &topic.Partitions[i].End
+			listed := *end
+			if *end = f.Positions[topic.Name][i]; i >= len(f.Until[topic.Name]) {
+				continue
+			}
+			until := f.Until[topic.Name][i]
+			if until == *end || until.Offset == 0 {
+				continue
+			}
+			if until.Epoch != listed.Epoch || until.Offset > listed.Offset {
+				_, err := f.reader.Read(ctx, logstore.Span{Topic: topic.Name, Partition: i, From: until, Limit: 1}, f.buf)
+				if errors.Is(err, logstore.ErrUnavailable) {
+					return err
+				} else if errors.Is(err, logstore.ErrStalePosition) {
+					continue
+				}
+			}
+			*end = until
+		}
 	}
 	return nil
 }
@@ -294,7 +328,8 @@ func (f *follower) turn(ctx context.Context, b *backlog) (more bool, err error) 
 	if isGone(err) {
 		return false, nil
 	} else if err != nil {
-		return true, f.decide(ctx, err, span, b.Start)
+		err = f.decide(ctx, err, span, b.Start)
+		return at.Offset < b.End.Offset, err
 	}
 	if chunk.Count > 0 {
 		f.buf, f.fresh = chunk.Lines[:0], true

@@ -55,9 +55,8 @@ func MergedVisitsSQL(table string) string {
 	const (
 		earliest = `started_at, "offset"`
 		latest   = `ended_at DESC, "offset" DESC`
-		// The source is that of the first record that came from outside.
-		arrival = `coalesce(channel, '') IN ('', 'internal'), coalesce(pageviews, 0) = 0, ` + earliest
-		landing = `coalesce(pageviews, 0) = 0, ` + earliest
+		// As within one record: a page view, else an event with a URL, else any.
+		landing = `coalesce(pageviews, 0) = 0, coalesce(landing_url, '') = '', ` + earliest
 		exit    = `coalesce(pageviews, 0) = 0, ` + latest
 	)
 	first := func(column, order string) string {
@@ -70,12 +69,12 @@ func MergedVisitsSQL(table string) string {
 		return "  CAST(coalesce(sum(" + column + "), 0) AS bigint) AS " + column
 	}
 	return "SELECT\n" + strings.Join([]string{
-		"  session_id", known("visitor_id", earliest), known("user_id", latest), "  site",
+		"  session_id", known("visitor_id", landing), known("user_id", earliest), "  site",
 		"  min(started_at) AS started_at", "  max(ended_at) AS ended_at",
 		"  CAST(round(1000 * extract(epoch FROM max(ended_at) - min(started_at))) AS bigint) AS duration_ms",
 		sum("engaged_ms"), sum("pageviews"), sum("events"),
 		known("landing_url", landing), known("exit_url", exit),
-		first("source", arrival), first("medium", arrival), first("campaign", arrival), first("channel", arrival),
-		known("country", earliest), known("device", earliest),
+		first("source", landing), first("medium", landing), first("campaign", landing), first("channel", landing),
+		known("country", landing), known("device", landing),
 	}, ",\n") + "\nFROM " + table + "\nGROUP BY site, session_id"
 }

@@ -1,0 +1,120 @@
+package sessions
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"time"
+
+	"github.com/go-faster/jx"
+	"github.com/zeebo/xxh3"
+
+	"footfall/event"
+)
+
+// key is the hash of a site and either a client's session id or a visitor.
+type key [2]uint64
+
+// hashKey takes the texts as they are stored, escaped. A quote separates them,
+// since an escaped text has no bare one.
+func hashKey(scratch *[]byte, kind byte, site, id []byte) key {
+	*scratch = append(append(append(append((*scratch)[:0], kind), site...), '"'), id...)
+	sum := xxh3.Hash128(*scratch)
+	return key{sum.Hi, sum.Lo}
+}
+
+// Grades of a candidate for landing or exit page; the highest wins.
+const (
+	gradeAny = iota + 1
+	gradeURL
+	gradePageview
+)
+
+// choice is the text of the best event so far for some purpose.
+type choice struct {
+	timeMs int64
+	// place orders events of the same millisecond: by offset in one partition,
+	// arbitrarily but always alike between two.
+	place uint64
+	text  ref
+	grade uint8 // zero for none yet
+}
+
+// beats prefers the higher grade, then the earlier event, or with latest the later.
+func (c *choice) beats(other *choice, latest bool) bool {
+	if c.grade != other.grade {
+		return c.grade > other.grade
+	}
+	earlier := c.timeMs < other.timeMs || c.timeMs == other.timeMs && c.place < other.place
+	return earlier != latest
+}
+
+// visit is an open visit. It holds only sums, extremes and choices, so the
+// order in which its events are added does not matter.
+type visit struct {
+	key                     key
+	startMs, endMs          int64 // event time
+	heardMs                 int64 // the last received_at
+	engagedMs               int64
+	firstCut                int64
+	events, pageviews       int64 // no events: the slab's item is free
+	landing, exit, identity choice
+	byVisitor               bool // the client sent no session id
+}
+
+func (v *visit) count(other *visit) {
+	v.startMs, v.endMs = min(v.startMs, other.startMs), max(v.endMs, other.endMs)
+	v.heardMs, v.firstCut = max(v.heardMs, other.heardMs), min(v.firstCut, other.firstCut)
+	v.engagedMs += min(other.engagedMs, math.MaxInt64-v.engagedMs)
+	v.events += other.events
+	v.pageviews += other.pageviews
+}
+
+// packLanding joins what a visit takes from its landing page, a line each.
+func packLanding(dst []byte, h *hit) []byte {
+	for _, text := range [...][]byte{h.session, h.visitor, h.site, h.url, h.source, h.medium, h.campaign, h.channel, h.country, h.device} {
+		dst = append(append(dst, text...), '\n')
+	}
+	return dst
+}
+
+// record returns the visit as it is stored, but for ReceivedAt and an id that
+// the client did not give.
+func (t *table) record(v *visit) event.Visit {
+	r := event.Visit{
+		StartedAt: time.UnixMilli(v.startMs), EndedAt: time.UnixMilli(v.endMs), DurationMs: v.endMs - v.startMs,
+		EngagedMs: v.engagedMs, Pageviews: v.pageviews, Events: v.events,
+	}
+	text := append(t.texts.appendTo(t.texts.appendTo(t.scratch[:0], v.landing.text), v.exit.text), '\n')
+	t.scratch = t.texts.appendTo(text, v.identity.text)
+	rest := t.scratch
+	for _, field := range [...]*string{
+		&r.SessionID, &r.VisitorID, &r.Site, &r.LandingURL, &r.Source, &r.Medium, &r.Campaign, &r.Channel, &r.Country, &r.Device,
+		&r.ExitURL, &r.UserID,
+	} {
+		text, rest, _ = bytes.Cut(rest, []byte{'\n'})
+		*field = unescape(text)
+	}
+	return r
+}
+
+func unescape(text []byte) string {
+	if bytes.IndexByte(text, '\\') < 0 {
+		return string(text)
+	}
+	plain, _ := jx.DecodeStr(`"` + string(text) + `"`).Str()
+	return plain
+}
+
+// compareVisits is the order of writing. It puts one visitor's visits in order of time.
+func compareVisits(a, b *visit) int {
+	return cmp.Or(cmp.Compare(a.startMs, b.startMs), cmp.Compare(a.key[0], b.key[0]))
+}
+
+func appendUint64s(dst []byte, numbers ...uint64) []byte {
+	for _, n := range numbers {
+		dst = binary.BigEndian.AppendUint64(dst, n)
+	}
+	return dst
+}
