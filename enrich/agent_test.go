@@ -49,6 +49,7 @@ func TestAgents(t *testing.T) {
 		{ua: "python-requests/2.32 PriceBot/1", want: "bot||||"},
 		{ua: "Nameless/1.0", want: "bot||||"},
 		{ua: "curl/8.5.0", want: "|curl|8||"},
+		{ua: "fasthttp", want: "|fasthttp|||"},
 		{ua: "okhttp/4.12.0", want: "|OkHttp|4||"},
 		{ua: "analytics-python/2.3", want: "|analytics-python|2||"},
 		{ua: "Scanner/12 CFNetwork/1490 Darwin/23.2.0", want: "mobile|Scanner|12|iOS|"},

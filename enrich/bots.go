@@ -38,10 +38,14 @@ func (t agentText) isBot(device string) bool {
 // isLibrary reports whether an agent is an HTTP library or an SDK. People's
 // events arrive through those, from apps and back ends.
 func (t agentText) isLibrary() bool {
+	if end := strings.IndexAny(t.lower+"/", "/ ("); strings.Contains(t.lower[:end], "http") && !strings.Contains(t.lower[:end], ":") {
+		return true // aiohttp, fasthttp, http.rb and their like
+	}
 	for _, first := range [...]string{
-		" curl ", " wget ", " httpie ", " postman", " insomnia ", " python", " go ", " java ", " apache ", " jetty ", " reactornetty ",
+		" curl ", " wget ", " bruno ", " postman", " insomnia ", " python", " go ", " java ", " apache ", " jetty ", " reactornetty ",
 		" node ", " undici ", " axios ", " got ", " bun ", " deno ", " dart ", " ruby ", " faraday ", " rest client ", " php ",
-		" guzzle", " symfony ", " libwww ", " reqwest ", " restsharp ", " hackney ", " analytics ", " segment ", " rudder", " snowplow ", " footfall",
+		" guzzle", " symfony ", " libwww ", " reqwest ", " restsharp ", " hackney ", " ureq ", " excon ", " typhoeus ", " unirest ", " vert x ",
+		" analytics ", " segment ", " rudder", " snowplow ", " footfall",
 	} {
 		if strings.HasPrefix(t.words, first) {
 			return true

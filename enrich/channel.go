@@ -37,7 +37,7 @@ func (t *sourceTable) attribute(e *event.Event, query string) {
 	if e.Source != "" {
 		from = t.byTag(e.Source)
 	} else if e.ReferrerHost != "" {
-		within := sameSite(e.ReferrerHost, e.Host)
+		within := t.sameSite(e.ReferrerHost, e.Host)
 		if !within {
 			from = t.byHost(e.ReferrerHost)
 		}

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -101,7 +102,7 @@ func FuzzEnrich(f *testing.F) {
 				t.Errorf("%s is not UTF-8: %q", field.Name, value)
 			}
 		}
-		if e.Channel == "" || !strings.Contains("||desktop|mobile|tablet|tv|console|bot|", "|"+e.Device+"|") {
+		if e.Channel == "" || !slices.Contains([]string{"", desktop, mobile, tablet, tv, console, bot}, e.Device) {
 			t.Errorf("channel %q, device %q", e.Channel, e.Device)
 		}
 	})

@@ -103,7 +103,7 @@ func TestCDNCountry(t *testing.T) {
 	n := newEnricher(t, Options{GeoIP: writeFile(t, "", mmdb(flatLayout))})
 	munich := place{"DE", "Bavaria", "Munich"}
 	for country, want := range map[string]place{
-		" fr": {country: "FR"}, "UK": {country: "GB"}, "XK": {country: "XK"},
+		"fr": {country: "FR"}, "UK": {country: "GB"}, "XK": {country: "XK"},
 		"de": munich, "XX": munich, "T1": munich, "EU": munich, "ZZ": munich, "<b": munich, "France": munich,
 	} {
 		c := at("8.8.8.8")

@@ -43,7 +43,7 @@ func TestMaskText(t *testing.T) {
 		{`{"ip":"203.0.113.9","x":"2001:db8::1"`, `{"ip":"[ip]","x":"[ip]"`},
 		{`from 203.0.113.9:80, [::1]:80, source:fe80::1 and 010.001.002.003.`, `from [ip]:80, [[ip]]:80, source:[ip] and [ip].`},
 		{`"http:\/\/203.0.113.9\/geo\/203.0.113.9"`, `"http:\/\/[ip]\/geo\/[ip]"`},
-		{`"\u0032\u003003.0.113.9\n::ffff:203.0.113.9"`, `"[ip]\n[ip]"`},
+		{`"\u0032\u00303.0.113.9\n::ffff:203.0.113.9"`, `"[ip]\n[ip]"`},
 		{`ip=2001%3Adb8%3A%3A1&url=%2F%3Ftoken%3D1&type=a`, `ip=[ip]&url=%2F%3Ftoken%3Dredacted&type=a`},
 		{`{"url":"https:\/\/u:p@a.example\/?a=1\u0026token\u003dx\"y","b":2}`, `{"url":"https:\/\/a.example\/?a=1\u0026token\u003dredacted","b":2}`},
 		{`{"url":"/?password=cut of`, `{"url":"/?password=redacted`},

@@ -19,7 +19,10 @@ import (
 //go:embed sources.yaml
 var builtInSources string
 
-const maxSourcesBytes = 1 << 20
+const (
+	maxSourcesBytes = 1 << 20
+	hostCacheBytes  = 512 << 10
+)
 
 // kind is a section of a sources file.
 type kind string
@@ -71,10 +74,32 @@ type source struct {
 type sourceTable struct {
 	// names holds what a utm_source may say; hosts holds patterns as written.
 	names, hosts map[string]source
+	seen         memo[seenHost]
+}
+
+type seenHost struct {
+	source source
+	// site is the registrable domain, which an address or a bare suffix lacks.
+	site string
+}
+
+func (t *sourceTable) clone() *sourceTable {
+	c := &sourceTable{names: map[string]source{}, hosts: map[string]source{}}
+	c.merge(t)
+	c.seen = newMemo(hostCacheBytes, func(host string) seenHost {
+		site, _ := publicsuffix.EffectiveTLDPlusOne(host)
+		return seenHost{c.match(host), site}
+	})
+	return c
+}
+
+func (t *sourceTable) merge(from *sourceTable) {
+	maps.Copy(t.names, from.names)
+	maps.Copy(t.hosts, from.hosts)
 }
 
 func newSourceTable(ownDomains []string) (*sourceTable, error) {
-	t := &sourceTable{names: map[string]source{}, hosts: map[string]source{}}
+	t := new(sourceTable).clone()
 	if err := t.add(strings.NewReader(builtInSources)); err != nil {
 		return nil, fmt.Errorf("built-in sources: %w", err)
 	}
@@ -100,7 +125,7 @@ func (t *sourceTable) extendedBy(f *os.File) (*sourceTable, error) {
 	if len(text) > maxSourcesBytes {
 		return nil, errors.New("it is over the limit of 1 MiB; list domains, which cover their subdomains")
 	}
-	extended := &sourceTable{names: maps.Clone(t.names), hosts: maps.Clone(t.hosts)}
+	extended := t.clone()
 	return extended, extended.add(bytes.NewReader(text))
 }
 
@@ -126,8 +151,7 @@ func (t *sourceTable) add(r io.Reader) error {
 			}
 		}
 	}
-	maps.Copy(t.names, added.names)
-	maps.Copy(t.hosts, added.hosts)
+	t.merge(&added)
 	return nil
 }
 
@@ -185,9 +209,11 @@ func (t *sourceTable) byTag(tag string) source {
 	return t.byHost(splitURL(tag).host)
 }
 
-// byHost finds the pattern that matches the most labels of host. Among equals,
+func (t *sourceTable) byHost(host string) source { return t.seen.get(host).source }
+
+// match finds the pattern that matches the most labels of host. Among equals,
 // an exact pattern beats one that covers subdomains, and a written suffix beats ".*".
-func (t *sourceTable) byHost(host string) source {
+func (t *sourceTable) match(host string) source {
 	for _, prefix := range [...]string{"www.", "m."} {
 		if rest, ok := strings.CutPrefix(host, prefix); ok && strings.Contains(rest, ".") {
 			host = rest
@@ -195,39 +221,31 @@ func (t *sourceTable) byHost(host string) source {
 	}
 	// Anyone can own google.github.io, so ".*" stands for registries' suffixes only.
 	suffix, fromRegistry := publicsuffix.PublicSuffix(host)
-	var buf [maxHostBytes + len("=.*")]byte
-	for rest, marks := host, []string{"=", ""}; rest != ""; marks = marks[len(marks)-1:] {
-		for _, mark := range marks {
-			key := append(append(buf[:0], mark...), rest...)
-			if s, ok := t.hosts[string(key)]; ok {
-				return s
-			}
-			if fromRegistry && len(rest) > len(suffix) && isCountryOrCom(suffix) {
-				if s, ok := t.hosts[string(append(key[:len(key)-len(suffix)], '*'))]; ok {
-					return s
-				}
-			}
+	_, top := cutLast(suffix, '.')
+	national := fromRegistry && (len(top) == 2 || top == "com")
+	lookup := func(pattern string) (source, bool) {
+		s, ok := t.hosts[pattern]
+		if !ok && national {
+			s, ok = t.hosts[strings.TrimSuffix(pattern, suffix)+"*"]
 		}
-		_, rest, _ = strings.Cut(rest, ".")
+		return s, ok
+	}
+	if s, ok := lookup("=" + host); ok {
+		return s
+	}
+	for ; host != ""; _, host, _ = strings.Cut(host, ".") {
+		if s, ok := lookup(host); ok {
+			return s
+		}
 	}
 	return source{}
 }
 
-func isCountryOrCom(suffix string) bool {
-	_, top := cutLast(suffix, '.')
-	return len(top) == 2 || top == "com"
-}
-
 // sameSite reports whether two hosts share a registrable domain.
-func sameSite(a, b string) bool {
+func (t *sourceTable) sameSite(a, b string) bool {
 	if a == b {
 		return true
 	}
-	_, topA := cutLast(a, '.')
-	if _, topB := cutLast(b, '.'); topA != topB {
-		return false
-	}
-	siteA, errA := publicsuffix.EffectiveTLDPlusOne(a)
-	siteB, errB := publicsuffix.EffectiveTLDPlusOne(b)
-	return errA == nil && errB == nil && siteA == siteB
+	site := t.seen.get(a).site
+	return site != "" && strings.HasSuffix(b, site) && site == t.seen.get(b).site
 }
