@@ -58,7 +58,7 @@ func New(options Options) *Generator {
 	}
 	return &Generator{
 		options: options,
-		random:  rand.New(rand.NewPCG(options.Seed, mix(options.Seed))), //nolint:gosec // Seeded on purpose.
+		random:  rand.New(rand.NewPCG(options.Seed, mix(options.Seed))),
 		agents:  agents(),
 		sources: sources(),
 		catalog: newCatalog(options.Seed),
