@@ -16,6 +16,8 @@ var (
 	// ErrNotFound is a missing object. A missing bucket is another error.
 	ErrNotFound = errors.New("no such object")
 	ErrExists   = errors.New("the object exists")
+	// ErrRefused is a missing bucket or bad credentials: waiting will not help.
+	ErrRefused = errors.New("refused")
 )
 
 // ToEnd, as the length of a Get, reads the rest of the object.

@@ -179,12 +179,12 @@ func (b bucket) explain(key string, err error) error {
 	case minio.PreconditionFailed:
 		err = ErrExists
 	case minio.NoSuchBucket:
-		err = fmt.Errorf("the bucket %s does not exist at %s: create it, or check AWS_ENDPOINT_URL", b.name, b.client.EndpointURL())
+		err = fmt.Errorf("%w: the bucket %s does not exist at %s: create it, or check AWS_ENDPOINT_URL", ErrRefused, b.name, b.client.EndpointURL())
 	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken":
 		// The server's own words can repeat the credentials.
-		err = fmt.Errorf("the credentials were refused (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN", code)
+		err = fmt.Errorf("the credentials were %w (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN", ErrRefused, code)
 	case minio.AccessDenied:
-		err = errors.New("access denied: check the credentials, and that they may list the bucket and get, put and delete objects")
+		err = fmt.Errorf("access was %w: check the credentials, and that they may list the bucket and get, put and delete objects", ErrRefused)
 	case "":
 		err = fmt.Errorf("the request to %s failed: %w", b.client.EndpointURL(), err)
 	default:
