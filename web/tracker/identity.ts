@@ -63,7 +63,7 @@ export function createIdentity(options: Options): Identity {
       update({}); // An empty state outranks the user that another tab remembers.
     },
     consent(granted) {
-      refused = !granted;
+      refused = granted !== true; // The text "false" is no consent.
       if (refused) keys("").forEach(remove);
       else if (!forbidden) save(CONSENT, true);
     },
