@@ -21,6 +21,7 @@ export function createEngagement(idleMs: number, emit: (engagedMs: number, time:
   let idleAtWall = 0;
   let engagedMs = 0;
   let timer = 0;
+  let cached = false; // A page in the back-forward cache turns visible before it is a new view.
 
   const count = (): void => {
     const now = performance.now();
@@ -44,7 +45,7 @@ export function createEngagement(idleMs: number, emit: (engagedMs: number, time:
   });
 
   const resume = (): void => {
-    if (document.hidden || document.prerendering) return;
+    if (cached || document.hidden || document.prerendering) return;
     // Time from before a long break belongs to the session before it.
     if (Date.now() > idleAtWall + REPORT_MS) report();
     runFor(idleMs);
@@ -55,6 +56,7 @@ export function createEngagement(idleMs: number, emit: (engagedMs: number, time:
     if (performance.now() < idleAt) runFor(0);
   };
 
+  on("pagehide pageshow", (event) => (cached = event.type === "pagehide"));
   // Scrolling and silent video are left out: carousels and banners do both with nobody there.
   on("pointerdown pointermove touchmove wheel keydown", resume);
   on("focus", (event) => event.target === window && resume());

@@ -19,6 +19,8 @@ export interface Identity {
   current(): State;
   /** Notes an event, starting a session if need be. */
   touch(time: number, isPageview: boolean): void;
+  /** Whether a time lies well before the stored session. */
+  predates(time: number): boolean;
   identify(userId: string): void;
   reset(): void;
   consent(granted: boolean): void;
@@ -47,6 +49,7 @@ export function createIdentity(options: Options): Identity {
   return {
     mayStore,
     current,
+    predates: (time) => (current().seen ?? 0) - time >= sessionMs,
     touch(time, isPageview) {
       const { visitor = randomId(), session, seen = 0, viewed } = current();
       // Far in the other direction means that the clock was set back.

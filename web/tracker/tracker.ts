@@ -33,8 +33,11 @@ export function start(trackerUrl: string, options: Options): Tracker {
   let prerenderedCalls = 0;
 
   function emit(type: string, fields: object, time = Date.now()): void {
-    identity.touch(time, type === "pageview");
-    const { visitor, user, session } = identity.current();
+    // A tab that slept reports old time, which must not end the session that another has begun.
+    const late = type === "engagement" && identity.predates(time);
+    if (!late) identity.touch(time, type === "pageview");
+    const { visitor, user, session: stored } = identity.current();
+    const session = late ? viewSession : stored;
     // A new session on a page that stayed open is no new arrival from its referrer.
     if (viewSession && session !== viewSession) view.referrer = view.url;
     viewSession = session;
@@ -106,10 +109,8 @@ export function start(trackerUrl: string, options: Options): Tracker {
     sender.leave();
   }
 
-  if (!manual) {
-    watchRoutes(hashRoutes, moved);
-    on<PageTransitionEvent>("pageshow", (event) => event.persisted && page());
-  }
+  if (!manual) watchRoutes(hashRoutes, moved);
+  on<PageTransitionEvent>("pageshow", (event) => event.persisted && (manual ? engagement.resume() : page()));
   on("pagehide", leave);
   on("visibilitychange", () => (document.hidden ? leave() : engagement.resume()));
   // The first view waits for the calls made before and just after starting, such as consent.

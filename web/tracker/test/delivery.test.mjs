@@ -5,6 +5,7 @@ import { kill, restart, until } from "./server.mjs";
 
 const range = (from, to) => Array.from({ length: to - from }, (_, i) => from + i);
 const numbers = (events) => events.map((event) => event.props.n).toSorted((a, b) => a - b);
+const fixed = ({ events }) => events.map(({ id, time }) => [id, time]);
 
 function trackEach(page, list, text = "") {
   return page.evaluate(([ns, filler]) => ns.forEach((n) => footfall.track("item", { n, filler })), [list, text]);
@@ -57,7 +58,6 @@ test("a retry waits for Retry-After, then backs off, with the same events and a 
   await page.goto(shop.url);
   await shop.events("pageview", 1);
   const [first, second, third] = shop.beacons;
-  const fixed = ({ events }) => events.map(({ id, time }) => [id, time]);
   assert.deepEqual(fixed(third), fixed(first));
   assert(second.sent_at - first.sent_at >= 2000, "Retry-After was not kept");
   assert(third.sent_at - second.sent_at >= 2000, "the wait did not double");

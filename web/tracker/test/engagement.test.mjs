@@ -72,14 +72,20 @@ test("time stops when input does, and goes on with the next", async (t) => {
   await assertEngaged(t, shop, (await shop.events("pageview"))[0], [{ from: 0, to: 0 }, { from: 2000, to: 2000 }]);
 });
 
-test("time from before a long break stays in its session", async (t) => {
-  const { shop, page } = await visit(t);
-  await page.goto(shop.url);
+test("time from before a long break stays in its session, and leaves another tab's new one alone", async (t) => {
+  const { shop, page, context } = await visit(t);
+  const other = await context.newPage();
+  for (const tab of [other, page]) await tab.goto(shop.url);
   const before = await drain(shop, page);
-  await skipAhead(page, 120 * 60_000);
+  for (const tab of [other, page]) await skipAhead(tab, 120 * 60_000);
+  await call(other, "track", "woke");
+  const [woke] = await shop.events("woke", 1);
   await page.keyboard.press("a");
   const [report] = await shop.events("engagement", 1);
-  assert.equal(report.session_id, before.session_id);
+  await call(other, "track", "went_on");
+  const [next] = await shop.events("went_on", 1);
+  assert.notEqual(woke.session_id, before.session_id);
+  assert.deepEqual([report.session_id, next.session_id], [before.session_id, woke.session_id]);
 });
 
 test("a long read reports each minute", async (t) => {

@@ -56,6 +56,7 @@ test("the ES module finds its server, and manual mode sends only what is asked",
   const { shop, page } = await visit(t);
   shop.files["/"] = `<script type="module">
     import { init } from "${process.env.PUBLIC_URL}/footfall.mjs";
+    init({ endpoint: "http://" }).track("nowhere");
     const tracker = init({ site: "${shop.site}", manual: true });
     history.pushState(null, "", "/ignored");
     tracker.page({ url: "/checkout/2", title: "Delivery", props: { step: 2 } });
