@@ -45,7 +45,7 @@ func detect(ua string) agent {
 	switch {
 	case t.isBot(a.device):
 		a.device = bot
-	case a.device == "" && a.os == "" && !t.isLibrary() && !t.has(" applewebkit ", " gecko ", " opera ", " msie "):
+	case a.device == "" && a.os == "" && !t.isLibrary():
 		a.device, a.guessed = bot, true
 	case a.browser == "":
 		if name, version := parsed.Browser(); name != "Mozilla" && name != "" && isLetter(name[0]) && len(name) <= maxNameBytes {
@@ -125,7 +125,7 @@ func (t agentText) os() (name, version string) {
 		return chromeOS, ""
 	case t.has(" windows", " win32 ", " win64 ", " win95 ", " win98 ", " winnt"):
 		return windows, windowsVersion(t.versionAfter("windows nt"))
-	case t.has("macintosh ", " mac os", " macos", " os x ", " mac powerpc ", " macbook", " imac", " macmini", " macpro"),
+	case t.has("macintosh ", " mac os", " macos", " osx ", " os x ", " mac powerpc ", " macbook", " imac", " macmini", " macpro"),
 		t.has(" darwin ") && t.has(" x86 64 ", " i386 "):
 		if version = shortVersion(t.versionAfter("mac os x")); version == "10.15" {
 			version = ""

@@ -41,9 +41,10 @@ func (t agentText) device(os string) string {
 		return tablet
 	case os == android:
 		return t.androidClass()
-	case t.has(" mobile ", " mobi ", " iemobile", " midp", " j2me ", " opera mini ", " windows ce ", " phone ", " wap", " nokia", " docomo ", " maui ", " cldc ", " up browser ", " obigo", " netfront", " ucweb ", " brew ", " palm"):
+	case t.has(" mobile ", " mobi ", " iemobile", " midp", " j2me ", " opera mini ", " windows ce ", " phone ", " wap", " nokia", " docomo ",
+		" maui ", " cldc ", " up browser ", " obigo", " netfront", " ucweb ", " brew ", " palm"):
 		return mobile
-	case os != "" && usualClass(os) == "", t.has(" x11 ", " sunos ", " haiku ", " beos ", " os 2 ", " amigaos ", " ms office "):
+	case os != "" && usualClass(os) == "", t.has(" x11 ", " sunos ", " haiku ", " beos ", " os 2 ", " amigaos ", " ms office ", " desktop ", " darwin ", " mac ", " win ", " textmode "):
 		return desktop
 	}
 	return usualClass(os)
