@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 )
 
 // FS is a file system. Nothing is durable until it is synced: a file's bytes
@@ -117,18 +118,32 @@ func Replace(fsys FS, path string, fill func(io.Writer) error) error {
 	return fsys.SyncDir(filepath.Dir(path))
 }
 
-// MkdirAll creates a folder and its missing parents. It syncs nothing, and
-// returns the folders that gained a name.
-func MkdirAll(fsys FS, path string) (changed []string, err error) {
-	parent := filepath.Dir(path)
-	err = fsys.Mkdir(path)
-	if errors.Is(err, fs.ErrNotExist) && parent != path {
-		if changed, err = MkdirAll(fsys, parent); err == nil {
+// MkdirAll creates a folder and its missing parents, and syncs nothing.
+func MkdirAll(fsys FS, path string) error {
+	err := fsys.Mkdir(path)
+	if parent := filepath.Dir(path); errors.Is(err, fs.ErrNotExist) && parent != path {
+		if err = MkdirAll(fsys, parent); err == nil {
 			err = fsys.Mkdir(path)
 		}
 	}
 	if errors.Is(err, fs.ErrExist) {
-		return changed, nil
+		return nil
 	}
-	return append(changed, parent), err
+	return err
+}
+
+// MkdirSynced is MkdirAll that also makes the whole path durable, whoever made
+// it. It stops at a folder that may not be read, which was there before.
+func MkdirSynced(fsys FS, path string) error {
+	path, err := filepath.Abs(path)
+	if err == nil {
+		err = MkdirAll(fsys, path)
+	}
+	for ; err == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
+		err = fsys.SyncDir(filepath.Dir(path))
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) { // EINVAL: a read-only kind of root
+			return nil
+		}
+	}
+	return err
 }

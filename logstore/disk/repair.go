@@ -1,0 +1,234 @@
+package disk
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"slices"
+	"strconv"
+
+	"footfall/internal/vfs"
+	"footfall/logstore"
+	"footfall/logstore/disk/dupkeys"
+)
+
+// Repair mends a data folder that is not in use, and returns what was wrong
+// with it. Damaged files are kept as they were under damaged/. Offsets that
+// cannot be read become gaps, which readers pass over.
+func Repair(dir string, opts Options) (Report, error) {
+	l, err := lockExisting(dir, opts)
+	if err != nil {
+		return Report{}, err
+	}
+	report, err := l.verify()
+	if err == nil && len(report.Faults) > 0 {
+		err = l.repair(&report)
+	}
+	return report, errors.Join(err, l.release())
+}
+
+func (l *Log) repair(report *Report) error {
+	l.offline = true
+	if l.catalog.Load().LogID == "" {
+		if err := l.rebuildManifest(); err != nil {
+			return err
+		}
+	}
+	if err := l.recover(); err != nil {
+		return err
+	}
+	gaps := map[uint32][]offsetRange{}
+	for _, p := range l.catalog.Load().partitions {
+		var found Report
+		segments, err := l.inspect(p, &found)
+		for _, s := range segments {
+			err = errors.Join(err, l.repairSegment(p, s))
+		}
+		if err != nil {
+			return err
+		}
+		for _, f := range found.Faults {
+			if f.Next > f.First {
+				gaps[p.id] = append(gaps[p.id], offsetRange{f.First, f.Next})
+				if !slices.Contains(report.Faults, f) { // replaying the journal showed it
+					report.Faults = append(report.Faults, f)
+				}
+			}
+		}
+	}
+	var keys []dupkeys.Run
+	for _, run := range l.catalog.Load().Keys {
+		if run.Verify(l.fs, l.path(keysDir)) == nil {
+			keys = append(keys, run)
+		} else if err := l.setAside(l.path(keysDir, run.Name())); err != nil {
+			return err
+		}
+	}
+	return l.update(func(m *manifest) error {
+		m.Keys = keys
+		for meta := range m.partitions {
+			meta.Gaps = slices.SortedFunc(slices.Values(slices.Concat(meta.Gaps, gaps[meta.ID])),
+				func(a, b offsetRange) int { return int(a.First - b.First) })
+		}
+		return nil
+	})
+}
+
+// repairSegment writes a damaged segment again with its good batches only.
+func (l *Log) repairSegment(p *partition, s inspected) error {
+	path := p.dataPath(s.segment)
+	if !s.faulty {
+		return l.writeIndex(p, s.segment, 0, encodeIndex(s.good))
+	}
+	if len(s.good) == 0 {
+		return errors.Join(l.fs.Remove(p.indexPath(s.segment)), l.setAside(path))
+	}
+	original, err := l.fs.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = original.Close() }()
+	aside, err := l.asidePath(path)
+	if err != nil {
+		return err
+	}
+	err = vfs.Replace(l.fs, aside, func(w io.Writer) error {
+		_, err := io.Copy(w, io.NewSectionReader(original, 0, s.bytes))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// The old index must not survive to describe the new file.
+	if err := l.setAside(p.indexPath(s.segment)); err != nil {
+		return err
+	}
+	var headers []header
+	err = vfs.Replace(l.fs, path, func(w io.Writer) error {
+		prev, position := header{}, int64(0)
+		for _, h := range s.good {
+			frame := io.NewSectionReader(original, h.position+leadBytes(s.codec), h.frameBytes)
+			h.position = position
+			prev, position = h.after(prev), h.end(s.codec)
+			headers = append(headers, prev)
+			if _, err := w.Write(prev.appendLead(nil, s.codec)); err != nil {
+				return err
+			}
+			if _, err := io.Copy(w, frame); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return l.writeIndex(p, s.segment, 0, encodeIndex(headers))
+}
+
+// listPartitionDirs returns the partition numbers that have folders, by topic.
+func (l *Log) listPartitionDirs() (map[string][]int, error) {
+	found := map[string][]int{}
+	topics, err := l.fs.List(l.path(topicsDir))
+	for _, t := range topics {
+		if !t.Dir || logstore.ValidateTopicName(t.Name) != nil {
+			continue
+		}
+		entries, listErr := l.fs.List(l.path(topicsDir, t.Name))
+		err = errors.Join(err, listErr)
+		for _, e := range entries {
+			if n, err := strconv.Atoi(e.Name); e.Dir && err == nil && n >= 0 && n < logstore.MaxPartitions {
+				found[t.Name] = append(found[t.Name], n)
+			}
+		}
+	}
+	return found, err
+}
+
+// rebuildManifest makes a manifest from the folders and the journal, for a new
+// log with the old events. Settings, state and duplicate keys are not there to
+// find, so the topics are set to keep everything.
+func (l *Log) rebuildManifest() error {
+	found, err := l.listPartitionDirs()
+	if err != nil {
+		return err
+	}
+	m := newManifest()
+	ids, err := l.surveyJournal(m)
+	if err != nil {
+		return err
+	}
+	for place, id := range ids {
+		found[place.Topic], m.LastPartitionID = append(found[place.Topic], place.Partition), max(m.LastPartitionID, id)
+	}
+	for name, numbers := range found {
+		keepAll := logstore.TopicConfig{Retention: logstore.Forever, RetentionBytes: logstore.Forever}
+		m.addTopic(name, keepAll, max(slices.Max(numbers)+1, l.opts.Defaults.Partitions))
+		for i := range m.topic(name).Partitions {
+			meta := &m.topic(name).Partitions[i]
+			if id, ok := ids[linePlace{name, i}]; ok {
+				meta.ID = id
+			}
+			segments, err := l.listSegments(&partition{dir: l.path(topicsDir, name, strconv.Itoa(i))})
+			if err != nil {
+				return err
+			}
+			if n := len(segments); n > 0 {
+				last := segments[n-1]
+				meta.Start, meta.Head = segments[0].first, head{last.first + 1, last.first, last.bytes}
+			}
+		}
+	}
+	if err := errors.Join(l.setAside(l.manifests.path(0)), l.setAside(l.manifests.path(1)), l.setAside(l.path(keysDir))); err != nil {
+		return err
+	}
+	_, err = l.manifests.save(m)
+	return err
+}
+
+type linePlace struct {
+	Topic     string `json:"topic"`
+	Partition int    `json:"partition"`
+}
+
+// surveyJournal points a manifest at all that the journal holds, and returns
+// the ids that the journal uses for its partitions.
+func (l *Log) surveyJournal(m *manifest) (map[linePlace]uint32, error) {
+	file, err := l.fs.Open(l.path(journalName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	j := &journal{file: file}
+	if j.Bytes, err = file.Size(); err != nil {
+		return nil, err
+	}
+	frames, err := j.headers()
+	if err != nil || len(frames) == 0 {
+		return nil, err
+	}
+	ids, seen := map[linePlace]uint32{}, map[uint32]bool{}
+	j.ReplayFrom = math.MaxInt64
+	var buf []byte
+	for _, f := range frames {
+		payload, err := j.payload(f, &buf)
+		if payload != nil && err == nil {
+			j.ReplayFrom = min(j.ReplayFrom, f.position)
+			err = eachEntry(payload, func(e *entry) {
+				var place linePlace
+				if e.kind == kindEvent && !seen[e.partitionID] && json.Unmarshal(e.value, &place) == nil {
+					ids[place], seen[e.partitionID] = e.partitionID, true
+				}
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	m.Journal = &j.journalMeta
+	return ids, nil
+}
