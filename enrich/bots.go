@@ -38,7 +38,7 @@ func (t agentText) isBot(device string) bool {
 // isLibrary reports whether an agent is an HTTP library or an SDK. People's
 // events arrive through those, from apps and back ends.
 func (t agentText) isLibrary() bool {
-	if end := strings.IndexAny(t.lower+"/", "/ ("); strings.Contains(t.lower[:end], "http") && !strings.Contains(t.lower[:end], ":") {
+	if product, _, _ := strings.Cut(t.words[1:], " "); strings.Contains(product, "http") && !contactDetails.MatchString(t.lower) {
 		return true // aiohttp, fasthttp, http.rb and their like
 	}
 	for _, first := range [...]string{

@@ -1,6 +1,7 @@
 package enrich
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -44,10 +45,12 @@ func (t agentText) device(os string) string {
 	case t.has(" mobile ", " mobi ", " iemobile", " midp", " j2me ", " opera mini ", " windows ce ", " phone ", " wap", " nokia", " docomo ",
 		" maui ", " cldc ", " up browser ", " obigo", " netfront", " ucweb ", " brew ", " palm"):
 		return mobile
-	case os != "" && usualClass(os) == "", t.has(" x11 ", " sunos ", " haiku ", " beos ", " os 2 ", " amigaos ", " ms office ", " desktop ", " darwin ", " mac ", " win ", " textmode "):
+	case os != "":
+		return cmp.Or(usualClass(os), desktop)
+	case t.has(" x11 ", " sunos ", " haiku ", " beos ", " os 2 ", " amigaos ", " ms office ", " desktop ", " darwin ", " mac ", " win ", " textmode "):
 		return desktop
 	}
-	return usualClass(os)
+	return ""
 }
 
 // androidClass follows the convention that browsers say "Mobile" on phones
