@@ -48,7 +48,7 @@ var Visits = newSchema(
 
 // MergedVisitsSQL returns a SELECT, for DuckDB and PostgreSQL alike, with one
 // row a visit. Events that arrive after their visit was written are counted in
-// a further record with the same site and session_id, and this adds those up.
+// a further record with the same session_id, and this adds those up.
 // The table must be SQL already (a quoted name or a table function), with the
 // columns of Visits and times as timestamps.
 func MergedVisitsSQL(table string) string {
@@ -69,12 +69,12 @@ func MergedVisitsSQL(table string) string {
 		return "  CAST(coalesce(sum(" + column + "), 0) AS bigint) AS " + column
 	}
 	return "SELECT\n" + strings.Join([]string{
-		"  session_id", known("visitor_id", landing), known("user_id", earliest), "  site",
+		"  session_id", known("visitor_id", landing), known("user_id", earliest), known("site", landing),
 		"  min(started_at) AS started_at", "  max(ended_at) AS ended_at",
 		"  CAST(round(1000 * extract(epoch FROM max(ended_at) - min(started_at))) AS bigint) AS duration_ms",
 		sum("engaged_ms"), sum("pageviews"), sum("events"),
 		known("landing_url", landing), known("exit_url", exit),
 		first("source", landing), first("medium", landing), first("campaign", landing), first("channel", landing),
 		known("country", landing), known("device", landing),
-	}, ",\n") + "\nFROM " + table + "\nGROUP BY site, session_id"
+	}, ",\n") + "\nFROM " + table + "\nGROUP BY session_id"
 }

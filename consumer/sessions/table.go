@@ -58,11 +58,11 @@ func (t *table) add(h *hit, place uint64, isPageview bool, cut, timeoutMs int64)
 	case string(h.device) == "bot":
 		return
 	case len(h.session) > 0:
-		one.key = hashKey(&t.scratch, 's', h.site, h.session)
+		one.key = hashKey('s', h.session)
 	case len(h.visitor) > 0:
-		one.key, one.byVisitor = hashKey(&t.scratch, 'v', h.site, h.visitor), true
+		one.key, one.byVisitor = hashKey('v', h.visitor), true
 	case len(h.user) > 0:
-		one.key, one.byVisitor = hashKey(&t.scratch, 'u', h.site, h.user), true
+		one.key, one.byVisitor = hashKey('u', h.user), true
 	default:
 		return // nobody's event
 	}

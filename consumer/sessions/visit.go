@@ -13,15 +13,15 @@ import (
 	"footfall/event"
 )
 
-// key is the hash of a site and either a client's session id or a visitor.
+// key is the hash of a client's session id, or of a visitor. The site is no
+// part of it: it defaults to the page's host, so it changes on the way to a
+// checkout subdomain, and an order that a back end reports has none.
 type key [2]uint64
 
-// hashKey takes the texts as they are stored, escaped. A quote separates them,
-// since an escaped text has no bare one.
-func hashKey(scratch *[]byte, kind byte, site, id []byte) key {
-	*scratch = append(append(append(append((*scratch)[:0], kind), site...), '"'), id...)
-	sum := xxh3.Hash128(*scratch)
-	return key{sum.Hi, sum.Lo}
+// hashKey keeps equal ids of different kinds apart.
+func hashKey(kind uint64, id []byte) key {
+	sum := xxh3.Hash128(id)
+	return key{sum.Hi + kind, sum.Lo}
 }
 
 // Grades of a candidate for landing or exit page; the highest wins.
