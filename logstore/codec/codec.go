@@ -20,8 +20,12 @@ import (
 // zstdWindowBytes spans a whole batch, and is under the 8 MiB that browsers accept.
 const zstdWindowBytes = 4 << 20
 
-// The libraries' state is large, so it is pooled.
-var zstdEncoders, zstdDecoders, lz4Writers, gzipWriters, s2Writers sync.Pool
+// Coder compresses and decompresses frames. It only pools the libraries'
+// state; the zero value is ready, and safe for concurrent use.
+type Coder struct {
+	zstdEncoders, zstdDecoders         sync.Pool
+	lz4Writers, gzipWriters, s2Writers sync.Pool
+}
 
 type streamWriter interface {
 	io.WriteCloser
@@ -36,27 +40,27 @@ func pooled[T any](pool *sync.Pool, create func() (T, error)) (T, error) {
 }
 
 // Compress appends raw to dst as one frame.
-func Compress(codec logstore.Codec, dst, raw []byte) ([]byte, error) {
+func (c *Coder) Compress(codec logstore.Codec, dst, raw []byte) ([]byte, error) {
 	switch codec {
 	case logstore.Zstd:
-		e, err := pooled(&zstdEncoders, func() (*zstd.Encoder, error) {
+		e, err := pooled(&c.zstdEncoders, func() (*zstd.Encoder, error) {
 			return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
 				zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(zstdWindowBytes), zstd.WithLowerEncoderMem(true))
 		})
 		if err != nil {
 			return nil, err
 		}
-		defer zstdEncoders.Put(e)
+		defer c.zstdEncoders.Put(e)
 		return e.EncodeAll(raw, dst), nil
 	case logstore.LZ4:
-		return stream(&lz4Writers, dst, raw, func() (streamWriter, error) {
+		return stream(&c.lz4Writers, dst, raw, func() (streamWriter, error) {
 			w := lz4.NewWriter(nil)
 			return w, w.Apply(lz4.BlockSizeOption(lz4.Block1Mb))
 		})
 	case logstore.Gzip:
-		return stream(&gzipWriters, dst, raw, func() (streamWriter, error) { return gzip.NewWriter(nil), nil })
+		return stream(&c.gzipWriters, dst, raw, func() (streamWriter, error) { return gzip.NewWriter(nil), nil })
 	case logstore.Snappy:
-		return stream(&s2Writers, dst, raw, func() (streamWriter, error) {
+		return stream(&c.s2Writers, dst, raw, func() (streamWriter, error) {
 			return s2.NewWriter(nil, s2.WriterSnappyCompat(), s2.WriterConcurrency(1)), nil
 		})
 	case logstore.None:
@@ -80,7 +84,7 @@ func stream(pool *sync.Pool, dst, raw []byte, create func() (streamWriter, error
 
 // Decompress writes a frame of rawBytes bytes over buf. The caller has checked
 // the frame's checksum.
-func Decompress(codec logstore.Codec, buf, frame []byte, rawBytes int) ([]byte, error) {
+func (c *Coder) Decompress(codec logstore.Codec, buf, frame []byte, rawBytes int) ([]byte, error) {
 	const slack = 64 // lets zstd copy in whole words up to the end
 	buf = slices.Grow(buf[:0], rawBytes+slack)
 	if codec != logstore.Zstd {
@@ -91,14 +95,14 @@ func Decompress(codec logstore.Codec, buf, frame []byte, rawBytes int) ([]byte, 
 		_, err = io.ReadFull(r, buf[:rawBytes])
 		return buf[:rawBytes], errors.Join(err, r.Close())
 	}
-	d, err := pooled(&zstdDecoders, func() (*zstd.Decoder, error) {
+	d, err := pooled(&c.zstdDecoders, func() (*zstd.Decoder, error) {
 		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.IgnoreChecksum(true),
 			zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderLowmem(false))
 	})
 	if err != nil {
 		return nil, err
 	}
-	defer zstdDecoders.Put(d)
+	defer c.zstdDecoders.Put(d)
 	if buf, err = d.DecodeAll(frame, buf); err == nil && len(buf) != rawBytes {
 		err = fmt.Errorf("the frame holds %d bytes, not %d", len(buf), rawBytes)
 	}

@@ -11,6 +11,7 @@ import (
 	"footfall/internal/objstore"
 	"footfall/internal/vfs"
 	"footfall/logstore"
+	"footfall/logstore/codec"
 )
 
 // Options configure the log. Zero values are the defaults.
@@ -52,6 +53,9 @@ type Options struct {
 	FS      vfs.FS
 	// Now is the wall clock.
 	Now func() time.Time
+
+	// coder can be shared by tests that open many logs.
+	coder *codec.Coder
 }
 
 const (
@@ -79,6 +83,7 @@ func (o Options) withDefaults() (Options, error) {
 	o.RecentKeys = cmp.Or(o.RecentKeys, 4_000_000)
 	o.TierLocalAge = cmp.Or(o.TierLocalAge, 24*time.Hour)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.coder = cmp.Or(o.coder, &codec.Coder{})
 	o.FS = cmp.Or[vfs.FS](o.FS, vfs.OS{})
 	if o.Now == nil {
 		o.Now = time.Now

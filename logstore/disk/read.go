@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"footfall/logstore"
-	"footfall/logstore/codec"
 )
 
 // Read implements logstore.Reader. It returns events of one batch.
@@ -92,7 +91,7 @@ func (l *Log) decode(ctx context.Context, src *source, h header, buf []byte) ([]
 	if err != nil {
 		return nil, fmt.Errorf("%s at byte %d: %w", src.place, h.position, err)
 	}
-	return codec.Decompress(src.codec, buf, *frame, int(h.rawBytes))
+	return l.opts.coder.Decompress(src.codec, buf, *frame, int(h.rawBytes))
 }
 
 // Seek implements logstore.Reader. Where damage hides the event, it returns

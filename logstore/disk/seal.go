@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"footfall/internal/vfs"
-	"footfall/logstore/codec"
 )
 
 // maxSealers bounds the batches compressed at once, each with its own buffers.
@@ -124,7 +123,7 @@ func (l *Log) writeBatch(p *partition, s segment, b *batch) (segment, error) {
 		maxReceivedMs: b.maxReceivedMs, sealedMs: l.clock.stamp().UnixMilli(),
 	}.after(s.last)
 	var err error
-	if *stored, err = codec.Compress(s.codec, h.appendLead((*stored)[:0], s.codec), *raw); err != nil {
+	if *stored, err = l.opts.coder.Compress(s.codec, h.appendLead((*stored)[:0], s.codec), *raw); err != nil {
 		return s, err
 	}
 	frame := (*stored)[leadBytes(s.codec):]
