@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"footfall/internal/config"
+	"footfall/logstore/disk"
+)
+
+type verifyCommand struct{ config.Data }
+
+func (c *verifyCommand) Run(p *process) error {
+	report, err := disk.Verify(c.Dir, disk.Options{Logger: p.logger()})
+	if err != nil {
+		return err
+	}
+	printReport(p, report)
+	if isDamaged(report) {
+		return errors.New("the folder is damaged: restore those files from a backup, or run footfall repair to go on without their events")
+	}
+	return nil
+}
+
+type repairCommand struct{ config.Data }
+
+func (c *repairCommand) Run(p *process) error {
+	report, err := disk.Repair(c.Dir, disk.Options{Logger: p.logger()})
+	if err != nil {
+		return err
+	}
+	printReport(p, report)
+	if isDamaged(report) {
+		fmt.Fprintf(p.stdout, "Repaired. Damaged files are kept as they were in %s\n", filepath.Join(c.Dir, "damaged"))
+	}
+	return nil
+}
+
+// isDamaged leaves out what a power cut can leave and the next start mends.
+func isDamaged(report disk.Report) bool {
+	return slices.ContainsFunc(report.Faults, func(f disk.Fault) bool { return !f.Heals })
+}
+
+func printReport(p *process, report disk.Report) {
+	for _, fault := range report.Faults {
+		fmt.Fprintln(p.stdout, fault)
+	}
+	fmt.Fprintf(p.stdout, "%d events in %d segments (%s) are whole; %d faults\n",
+		report.Events, report.Segments, size(report.Bytes), len(report.Faults))
+}
