@@ -31,8 +31,6 @@ func asset(contentType, cacheControl string, plain []byte) handler {
 		header.Set("Vary", "Accept-Encoding")
 		header.Set("Content-Type", contentType)
 		header.Set("Cache-Control", cacheControl)
-		header.Set("Cross-Origin-Resource-Policy", "cross-origin")
-		header.Set("Access-Control-Allow-Origin", "*")
 		// A proxy that recompresses weakens the tag, so this ignores a W/.
 		if strings.Contains(r.Header.Get("If-None-Match"), tag) {
 			w.WriteHeader(http.StatusNotModified)

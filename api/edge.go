@@ -68,20 +68,27 @@ func overloaded() error {
 }
 
 // admit decides before any of the body is read. Token holders meet no rate limit.
-func (e *edge) admit(client netip.Addr, hasToken bool) error {
-	beacons, most := e.beacons.Load(), int64(e.MaxBeaconsInFlight)
+func (e *edge) admit(client netip.Addr, hasToken bool, length int64) error {
+	beacons := e.beacons.Load()
 	switch {
-	case beacons >= most:
+	case beacons >= int64(e.MaxBeaconsInFlight):
 		return overloaded()
 	case hasToken:
 		return nil
 	case e.fixed != nil && !e.fixed.allow(client):
 		return refuse(http.StatusTooManyRequests, "rate_limited",
 			"this address sends more than %g beacons a second; batch events, use a token, or raise --rate-limit", e.RateLimit)
-	case (2*beacons >= most || 2*e.bytes.Load() >= e.MaxBytesInFlight) && !e.fair.allow(client):
+	case e.halfFull(beacons, length) && !e.fair.allow(client):
 		return overloaded()
 	}
 	return nil
+}
+
+// halfFull leaves out the bytes for a body that needs none of them. Otherwise a
+// few stalled uploads would put a whole CDN's beacons under the rate limit.
+func (e *edge) halfFull(beacons, length int64) bool {
+	small := length >= 0 && length < freeBodyBytes
+	return 2*beacons >= int64(e.MaxBeaconsInFlight) || !small && 2*e.bytes.Load() >= e.MaxBytesInFlight
 }
 
 // enter counts a beacon once its body is here, so that stalled senders take no

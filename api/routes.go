@@ -21,7 +21,12 @@ func (a *API) publicRoutes() *chi.Mux {
 	r.add("OPTIONS /v1/events", a.cors(preflight))
 	r.add("GET /v1/pixel.gif", a.cors(a.anyone(a.getPixel)))
 	for _, name := range []string{"footfall.js", "footfall.mjs"} {
-		r.addWithHead("/"+name, asset(javaScript, "public, max-age=3600, stale-while-revalidate=86400", web.Tracker(name)))
+		script := asset(javaScript, "public, max-age=3600, stale-while-revalidate=86400", web.Tracker(name))
+		r.addWithHead("/"+name, func(w http.ResponseWriter, req *http.Request) error {
+			w.Header().Set("Access-Control-Allow-Origin", "*") // modules load by CORS
+			w.Header().Set("Cross-Origin-Resource-Policy", "cross-origin")
+			return script(w, req)
+		})
 	}
 	return r.Mux
 }

@@ -71,7 +71,7 @@ func (a *API) admit(r *http.Request, token *tokens.Token) (ingest.Sender, error)
 		Origin:    first(r.Header, "Origin"),
 		Backend:   token != nil,
 	}
-	return sender, a.edge.admit(sender.Client.Addr, sender.Backend)
+	return sender, a.edge.admit(sender.Client.Addr, sender.Backend, r.ContentLength)
 }
 
 func (a *API) postEvents(w http.ResponseWriter, r *http.Request, token *tokens.Token) error {

@@ -11,7 +11,7 @@ import (
 const (
 	headerTimeout  = 10 * time.Second
 	idleTimeout    = 75 * time.Second // above the 60 s of common load balancers, so that they close first
-	maxHeaderBytes = 96 << 10         // a pixel carries a whole event in its URL, and a cursor 256 positions
+	maxHeaderBytes = 32 << 10         // room for a pixel's event, or for the names of 500 topics
 )
 
 // PublicServer returns a server for Public with the timeouts of Limits.
