@@ -15,7 +15,7 @@ import (
 )
 
 func deflate(t testing.TB, c logstore.Codec, text string) string {
-	frame, err := codec.Compress(c, nil, []byte(text))
+	frame, err := new(codec.Coder).Compress(c, nil, []byte(text))
 	check(t, err)
 	return string(frame)
 }
