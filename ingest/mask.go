@@ -72,10 +72,7 @@ func maskRejected(text string) string {
 	// Masking comes before the last cut, which could leave half a secret that no
 	// longer looks like one.
 	const marginBytes = 4 << 10
-	// Some encoders write / and & as escapes, which would hide a URL's credentials.
-	plain := jsonscan.AppendUnescapedIf(nil, cut(text, MaxEventBytes+marginBytes), func(r rune) bool {
-		return r > ' ' && r <= '~' && r != '"' && r != '\\'
-	})
+	plain := jsonscan.AppendUnescapedIf(nil, cut(text, MaxEventBytes+marginBytes), isTokenRune)
 	masked := enrich.MaskText(maskTokens(strings.ToValidUTF8(string(plain), "\uFFFD")))
 	return cut(masked, MaxEventBytes)
 }

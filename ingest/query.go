@@ -11,9 +11,8 @@ import (
 	"footfall/event/jsonscan"
 )
 
-// decodeQuery writes the parameters as a native event and reads that. So both
-// follow the same rules, and a rejected one is masked as plain text: percent
-// escapes would hide its addresses and passwords from the mask.
+// decodeQuery writes the parameters as a native event and reads that, so that
+// both follow the same rules.
 func decodeQuery(b *batch, query url.Values) error {
 	text, valid := []byte{'{'}, true
 	for _, name := range slices.Sorted(maps.Keys(query)) {

@@ -68,6 +68,9 @@ func parseTime(text string) (ms int64, ok bool) {
 	if text = strings.TrimSpace(text); len(text) > maxBytes {
 		return 0, false
 	}
+	if len(text) == len("20060102") && strings.Trim(text, "0123456789") == "" {
+		return 0, false // More likely a date than a second of the early 1970s.
+	}
 	if len(text) < len(time.DateOnly) || text[4] != '-' && text[4] != '/' {
 		return parseUnix(text)
 	}
