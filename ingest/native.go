@@ -68,6 +68,9 @@ func (d *nativeDecoder) array() bool {
 		if d.Take(']') {
 			return true
 		}
+		if oneLine && strings.HasPrefix(d.Text[d.Pos-1:], "\n[") {
+			break // The next line's array, after this one was cut off between events.
+		}
 		if lineLost := d.item(true); lineLost && oneLine {
 			return false // The array was cut off with its line.
 		}
@@ -118,7 +121,7 @@ func (d *nativeDecoder) envelope() bool {
 	var wrapper message
 	d.Pos++
 	for more := true; more; {
-		start := d.Pos
+		start, whole := d.Pos, wrapper
 		name, ok := d.name()
 		switch {
 		case ok && strings.EqualFold(name, "type") && d.broken == broken:
@@ -127,16 +130,17 @@ func (d *nativeDecoder) envelope() bool {
 			return false
 		case ok && strings.EqualFold(name, "events") && d.Take('['):
 			more = d.array()
+			start = d.Pos
 		case ok && strings.EqualFold(name, "sent_at"):
 			ok = d.value(&wrapper, fieldSentAt, "sent_at")
 		case ok:
 			ok = d.Skip(MaxDepth)
 		}
 		if ok && more && !d.Take(',') {
-			start, more = d.Pos, false
-			ok = d.Take('}')
+			more, ok = false, d.Take('}')
 		}
 		if !ok {
+			wrapper = whole // A sent_at that is cut short may still look like a time.
 			d.reject(d.add(), start, false)
 			break
 		}

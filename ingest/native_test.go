@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -107,6 +108,21 @@ func TestACutLineCostsOnlyItself(t *testing.T) {
 		for _, newline := range []string{"\n", "\r\n"} {
 			body := strings.Join([]string{`{"type":"a"}`, sample[:size], `{"type":"b"}`, `{"type":"c"}`}, newline)
 			equal(t, body, outline(body), "a invalid_json b c")
+		}
+	}
+}
+
+func TestACutBatchCostsNoLaterLine(t *testing.T) {
+	const array = `[{"type":"x"},{"type":"x"}]`
+	for line, next := range map[string]string{
+		array: `[{"type":"b"}]`,
+		`{"events":` + array + `,"sent_at":1798794000}`: `{"type":"b"}`,
+	} {
+		for size := 1; size < len(line); size++ {
+			body := line[:size] + "\n" + next + "\n" + next
+			got := strings.Fields(outline(body))
+			slices.Sort(got)
+			equal(t, body, strings.Join(got, " "), "b b invalid_json"+strings.Repeat(" x", strings.Count(body, `"x"}`)))
 		}
 	}
 }

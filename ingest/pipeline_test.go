@@ -133,7 +133,7 @@ func TestDupKeyIsAStoredFormat(t *testing.T) {
 		t.Fatal(err)
 	}
 	key := b.dupKey(&b.messages[0])
-	equal(t, "key", hex.EncodeToString(key[:]), "PINNED")
+	equal(t, "key", hex.EncodeToString(key[:]), "ffc43f4948d86b2489a1d9ab")
 }
 
 func TestPartitionKey(t *testing.T) {

@@ -61,8 +61,9 @@ func TestBadTextIsNoticed(t *testing.T) {
 func TestEveryByteInEveryPlaceIsEscapedRightly(t *testing.T) {
 	for c := range 256 {
 		for at := range 20 {
-			text := strings.Repeat("!", at) + string([]byte{byte(c)}) + strings.Repeat("#", 19-at)
-			checkString(t, text)
+			for _, tail := range []string{"", "#", "##########"} {
+				checkString(t, strings.Repeat("!", at)+string([]byte{byte(c)})+tail)
+			}
 		}
 	}
 }

@@ -25,10 +25,15 @@ func special(word uint64) uint64 {
 	return (((word ^ ones*2) - ones*0x21) | ((word ^ ones*'\\') - ones) | word) & tops
 }
 
+// wordAt returns eight bytes from i on, which the caller has checked are there.
+func wordAt(text string, i int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), i))[:])
+}
+
 // plainUntil finds the first special byte from i on, else the end.
 func plainUntil(text string, i int) int {
 	for ; i+8 <= len(text); i += 8 {
-		if marks := special(binary.LittleEndian.Uint64([]byte(text[i : i+8]))); marks != 0 {
+		if marks := special(wordAt(text, i)); marks != 0 {
 			return i + bits.TrailingZeros64(marks)/8
 		}
 	}
@@ -104,7 +109,27 @@ func AppendUnescapedIf(dst []byte, text string, wanted func(rune) bool) []byte {
 
 // AppendString appends text as a JSON string. Invalid UTF-8 becomes U+FFFD.
 func AppendString(dst []byte, text string) []byte {
+	if isPlain(text) {
+		return append(append(append(dst, '"'), text...), '"')
+	}
 	return append(AppendEscaped(append(dst, '"'), text), '"')
+}
+
+// isPlain reports whether text has no special byte. Most has none, and not
+// asking where saves a branch for each word.
+func isPlain(text string) bool {
+	if len(text) < 8 {
+		word := uint64(0x6161616161616161)
+		for i := range len(text) {
+			word = word<<8 | uint64(text[i])
+		}
+		return special(word) == 0
+	}
+	marks := special(wordAt(text, len(text)-8))
+	for i := 0; i < len(text)-8; i += 8 {
+		marks |= special(wordAt(text, i))
+	}
+	return marks == 0
 }
 
 // AppendEscaped is AppendString without the quotes.
