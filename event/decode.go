@@ -2,6 +2,7 @@ package event
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -31,8 +32,8 @@ func (s *Schema[T]) decode(scan *jsonscan.Scanner, record *T) bool {
 	}
 	next := 0
 	for more := scan.Peek() != '}'; more; more = scan.Take(',') {
-		name, escaped, ok := scan.Key()
-		if i := s.find(unescaped(name, escaped), next); i >= 0 {
+		i, ok := s.readKey(scan, next)
+		if i >= 0 {
 			ok, next = ok && s.fields[i].decode(scan, record), i+1
 		} else {
 			ok = ok && scan.Skip(maxLevels)
@@ -44,18 +45,20 @@ func (s *Schema[T]) decode(scan *jsonscan.Scanner, record *T) bool {
 	return scan.Take('}') && scan.AtEnd()
 }
 
-// find returns the index of a field, or -1. Lines are in stored order, so a
-// search that starts after the last field found ends sooner than a map lookup.
-func (s *Schema[T]) find(name string, from int) int {
+// readKey returns the index of the field that comes next, or -1 for an unknown one.
+func (s *Schema[T]) readKey(scan *jsonscan.Scanner, from int) (index int, ok bool) {
+	// In a line that Append wrote, it is one of the next few keys, byte for byte.
+	rest := scan.Text[scan.Pos:]
 	for i := from; i < len(s.fields); i++ {
-		if other := s.fields[i].Name; len(other) == len(name) && other[0] == name[0] && other == name {
-			return i
+		key := s.fields[i].key[1:]
+		if len(rest) > len(key) && rest[len(key)-1] == ':' && rest[:len(key)] == key {
+			scan.Pos += len(key)
+			return i, true
 		}
 	}
-	if from > 0 {
-		return s.find(name, 0)
-	}
-	return -1
+	name, escaped, ok := scan.Key()
+	name = unescaped(name, escaped)
+	return slices.IndexFunc(s.fields, func(f field[T]) bool { return f.Name == name }), ok
 }
 
 func (f *field[T]) decode(scan *jsonscan.Scanner, record *T) (ok bool) {

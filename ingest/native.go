@@ -68,7 +68,7 @@ func (d *nativeDecoder) array() bool {
 		if d.Take(']') {
 			return true
 		}
-		if oneLine && strings.HasPrefix(d.Text[d.Pos-1:], "\n[") {
+		if strings.HasPrefix(d.Text[d.Pos-1:], "\n[") {
 			break // The next line's array, after this one was cut off between events.
 		}
 		if lineLost := d.item(true); lineLost && oneLine {
