@@ -15,7 +15,7 @@ const (
 	tokenStem = "ffk"
 	// maskedToken keeps the stem, so that masking cannot break a JSON escape that
 	// ends in the same letters, such as \f.
-	maskedToken = tokenStem + "-redacted"
+	maskedToken = tokenStem + "REDACTED"
 	// minInnerToken is how many characters must follow a prefix in the middle of a
 	// word. Real tokens have 40 or more; random ids hold the prefix by chance.
 	minInnerToken = 20

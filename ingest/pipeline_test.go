@@ -24,13 +24,13 @@ import (
 
 func TestAnEventIsStoredEnriched(t *testing.T) {
 	got := setUp(t, Options{}).store(`{"type":"E!","id":12345678901234567890,"visitor_id":"v","user_id":7,"session_id":"s",
-		"pageview_id":"p","url":"https://me:pw@shop.example/a?utm_source=x","referrer":"https://b.example/","title":"a\n\"b\"",
+		"pageview_id":"p","url":"https://me:pw@shop.example/a?utm_source=zine","referrer":"https://b.example/","title":"a\n\"b\"",
 		"language":"fa","screen":"1x2","engaged_ms":12.6,"device":"tv","os":"Tizen","os_version":8,"hints":{"mobile":true}}`, browser)
 	equal(t, "event", got, event.Event{
 		Topic: "e", ID: "12345678901234567890", Type: "E!", Site: "shop.example", Time: noon, ReceivedAt: noon,
 		VisitorID: "v", UserID: "7", SessionID: "s", PageviewID: "p",
-		URL: "https://shop.example/a?utm_source=x", Host: "shop.example", Path: "/a", Title: "a\n\"b\"",
-		Referrer: "https://b.example/", ReferrerHost: "b.example", Source: "x", Medium: got.Medium, Channel: "referral", Country: "GB",
+		URL: "https://shop.example/a?utm_source=zine", Host: "shop.example", Path: "/a", Title: "a\n\"b\"",
+		Referrer: "https://b.example/", ReferrerHost: "b.example", Source: "zine", Medium: got.Medium, Channel: "referral", Country: "GB",
 		Device: "tv", Browser: "Chrome", BrowserVersion: got.BrowserVersion, OS: "Tizen", OSVersion: "8",
 		UserAgent: chrome, Language: "fa", Screen: "1x2", EngagedMs: 13,
 	})
@@ -229,8 +229,8 @@ func TestNoTokenIsStored(t *testing.T) {
 	f := setUp(t, Options{})
 	secret := strings.Repeat("s3cr3t", 7)
 	token := TokenPrefix + secret
-	var body string
-	for _, spelling := range []string{token, "x" + token, `\` + token, `\u0066f\u006b\u005f` + secret, "ffk%5F" + secret} {
+	body := `{"type":"e","title":"\` + token + `"}` // The mask must not break the escape \f.
+	for _, spelling := range []string{token, "x" + token, `\u0066f\u006b\u005f` + secret, "ffk%5F" + secret} {
 		for _, members := range []string{
 			`"type":"@"`, `"id":"@"`, `"visitor_id":"@"`, `"url":"https://a.example/@?utm_campaign=@"`, `"@":["@"]`,
 			`"props":{"@":"Bearer @"}`, `"time":"@"`, `"broken":@`,
@@ -245,7 +245,7 @@ func TestNoTokenIsStored(t *testing.T) {
 			t.Errorf("a token is stored in %s", stored)
 		}
 	}
-	equal(t, "text", f.store(`{"type":"e","title":"offk_1 ffk_ ffk_abc."}`, browser).Title, "offk_1 ffk_ ffk-redacted.")
+	equal(t, "text", f.store(`{"type":"e","title":"offk_1 ffk_ ffk_abc."}`, browser).Title, "offk_1 ffk_ ffkREDACTED.")
 }
 
 func TestQuery(t *testing.T) {
