@@ -133,7 +133,7 @@ func TestACutArrayKeepsItsWholeEvents(t *testing.T) {
 		whole.WriteString("[" + strings.Repeat(sample+",", 3) + sample + "]")
 		end := "true}}"
 		if indent := rapid.SampledFrom([]string{"", "  ", "\t"}).Draw(t, "indent"); indent != "" {
-			compact := []byte(whole.String())
+			compact := bytes.Clone(whole.Bytes())
 			whole.Reset()
 			_ = json.Indent(&whole, compact, "", indent)
 			end = "\n" + indent + "}"
