@@ -1,0 +1,150 @@
+package export
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/zstd"
+
+	"footfall/event"
+)
+
+const (
+	// Rows are turned into columns in blocks that stay in the processor's cache.
+	blockRows  = 256
+	blockBytes = 256 << 10
+	pageBytes  = 128 << 10
+	// A row group is held in memory, compressed, until one of these is reached.
+	rowGroupRows  = 122_880
+	rowGroupBytes = 12 << 20
+	// A column whose dictionary outgrows this goes on without one.
+	dictionaryBytes = 512 << 10
+)
+
+// zstdFast is shared for the sake of its pool of encoders.
+var zstdFast = &zstd.Codec{Level: zstd.SpeedFastest}
+
+// orderedGroup keeps columns in stored order; parquet.Group sorts them by name.
+type orderedGroup struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (g orderedGroup) Fields() []parquet.Field { return g.fields }
+
+func parquetNode(column event.Column) parquet.Node {
+	switch {
+	case column.Kind == event.Integer:
+		return parquet.Encoded(parquet.Int(64), &parquet.Plain)
+	case column.Kind == event.Timestamp:
+		return parquet.Encoded(parquet.Timestamp(parquet.Millisecond), &parquet.Plain)
+	case column.Kind == event.Object:
+		return parquet.Encoded(parquet.JSON(), &parquet.Plain)
+	case strings.HasSuffix(column.Name, "url"), strings.HasSuffix(column.Name, "_id"),
+		slices.Contains([]string{"id", "path", "title", "referrer"}, column.Name): // too varied for a dictionary
+		return parquet.Encoded(parquet.String(), &parquet.Plain)
+	}
+	return parquet.Encoded(parquet.String(), &parquet.RLEDictionary)
+}
+
+type parquetFile struct {
+	mu     sync.Mutex // covers writer
+	writer *parquet.Writer
+	table  table
+}
+
+func createParquet(out io.Writer, t table) (fileWriter, error) {
+	root := orderedGroup{Group: parquet.Group{}}
+	// Version 1 pages and these encodings are what every reader knows.
+	options := []parquet.WriterOption{
+		parquet.Compression(zstdFast), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
+		parquet.PageBufferSize(pageBytes), parquet.DictionaryMaxBytes(dictionaryBytes),
+	}
+	for _, column := range t.columns {
+		node := parquet.Optional(parquetNode(column))
+		root.Group[column.Name] = node
+		root.fields = append(root.fields, parquet.Group{column.Name: node}.Fields()...)
+		if column.Kind == event.Text || column.Kind == event.Object {
+			// Unsorted text has bounds that rule nothing out, and a long value would swell the footer.
+			options = append(options, parquet.SkipPageBounds(column.Name))
+		}
+	}
+	return &parquetFile{writer: parquet.NewWriter(out, append(options, parquet.NewSchema(t.name, root))...), table: t}, nil
+}
+
+func (f *parquetFile) begin() rowWriter {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return &parquetRows{
+		file: f, group: f.writer.BeginRowGroup(), parser: newParser(f.table),
+		block: make([]parquet.Value, blockRows*len(f.table.columns)),
+	}
+}
+
+func (f *parquetFile) finish() error { return f.writer.Close() }
+
+// parquetRows encodes and compresses row groups without holding the file's lock.
+type parquetRows struct {
+	file   *parquetFile
+	group  *parquet.ConcurrentRowGroupWriter
+	parser *parser
+	block  []parquet.Value // blockRows values for each column in turn
+	rows   int             // in group
+}
+
+func (r *parquetRows) write(lines []byte) error {
+	for len(lines) > 0 {
+		var rows int
+		rows, lines = r.fillBlock(lines)
+		for i, column := range r.group.ColumnWriters() {
+			if _, err := column.WriteRowValues(r.block[i*blockRows:][:rows]); err != nil {
+				return err
+			}
+		}
+		if r.rows += rows; r.rows >= rowGroupRows || r.group.Size() >= rowGroupBytes {
+			if err := r.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *parquetRows) fillBlock(lines []byte) (rows int, rest []byte) {
+	r.parser.scratch = r.parser.scratch[:0]
+	for rest = lines; rows < blockRows && len(rest) > 0 && len(lines)-len(rest) < blockBytes; rows++ {
+		var line []byte
+		line, rest, _ = bytes.Cut(rest, []byte{'\n'})
+		cells := r.parser.parse(line)
+		for i := range cells {
+			value := &r.block[i*blockRows+rows]
+			switch kind := r.parser.columns[i].Kind; {
+			case !cells[i].set:
+				*value = parquet.Value{}
+			case kind == event.Text || kind == event.Object:
+				*value = parquet.ByteArrayValue(cells[i].text).Level(0, 1, i)
+			default:
+				*value = parquet.Int64Value(cells[i].number).Level(0, 1, i)
+			}
+		}
+	}
+	return rows, rest
+}
+
+func (r *parquetRows) flush() error {
+	if r.rows == 0 {
+		return nil
+	}
+	r.rows = 0
+	if err := r.group.Flush(); err != nil {
+		return err
+	}
+	r.file.mu.Lock()
+	defer r.file.mu.Unlock()
+	_, err := r.group.Commit()
+	return err
+}
