@@ -52,8 +52,8 @@ type Storage struct {
 	FlushMessages  int            `placeholder:"N" help:"Reply before the sync, and sync after this many events."`
 	Retention      units.Duration `placeholder:"DURATION" help:"Delete events older than this, such as 90d (default: never)."`
 	RetentionBytes units.Size     `placeholder:"SIZE" help:"Delete a topic's oldest events beyond this size (default: never)."`
-	SegmentBytes   units.Size     `placeholder:"SIZE" help:"Close a segment at this size."`
-	SegmentAge     units.Duration `placeholder:"DURATION" help:"Close a segment at this age."`
+	SegmentBytes   units.Size     `placeholder:"SIZE" help:"Close a segment at this size (default: 256MiB)."`
+	SegmentAge     units.Duration `placeholder:"DURATION" help:"Close a segment at this age (default: 24h)."`
 	MinFreeBytes   units.Size     `placeholder:"SIZE" help:"Answer 503 while the disk has less free space than this (default: 512MiB, or an eighth of a small disk)."`
 	JournalBytes   units.Size     `placeholder:"SIZE" help:"Size of the journal (default: 256MiB, or a quarter of the free space)."`
 	Tier           string         `placeholder:"URL" help:"Keep closed segments in s3://bucket/prefix or a folder."`

@@ -35,7 +35,8 @@ type Server struct {
 }
 
 // Start runs footfall serve with the extra flags, on free loopback ports and a
-// new data folder, and returns once it serves. It is killed when the test ends.
+// new data folder, and returns once it logs "serving", at level info. It is
+// killed when the test ends.
 func Start(t testing.TB, args ...string) *Server {
 	t.Helper()
 	return StartIn(t, filepath.Join(t.TempDir(), "footfall-data"), args...)
