@@ -14,8 +14,9 @@ import (
 	"footfall/logstore/codec"
 )
 
-// An index is the headers of a segment's batches, end to end. It is never
-// synced: whatever is wrong with it is found on use, and rebuilt from the segment.
+// An index is the headers of a segment's batches, end to end. Whatever is
+// wrong with it is found on use and rebuilt from the segment, so it is synced
+// only where it holds the only checksums: for an uncompressed segment.
 
 var errBadIndex = errors.New("the index is damaged")
 
@@ -47,14 +48,17 @@ func searchIndex(index io.ReaderAt, n int64, matches func(header) bool) (i int64
 
 // writeIndex writes entries from the given one on; from zero, it replaces the index.
 func (l *Log) writeIndex(p *partition, s segment, from int64, entries []byte) error {
-	file, err := l.fs.OpenWrite(p.indexPath(s))
+	file, err := p.dirty.open(l.fs, p.indexPath(s))
 	if err != nil {
 		return err
+	}
+	if s.codec != logstore.None {
+		defer p.dirty.drop(p.indexPath(s))
 	}
 	if _, err = file.WriteAt(entries, from*headerBytes); err == nil && from == 0 {
 		err = file.Truncate(int64(len(entries)))
 	}
-	return errors.Join(err, file.Close())
+	return err
 }
 
 func encodeIndex(headers []header) []byte {
@@ -103,6 +107,7 @@ func (l *Log) reindex(p *partition, first int64) error {
 	s := p.segments[i]
 	l.view.RUnlock()
 	l.opts.Logger.Warn("rebuilding an index", "file", p.indexPath(s))
+	p.dirty.drop(p.indexPath(s)) // the file may have been deleted or replaced
 	s, err := l.rebuildIndex(p, s)
 	if err != nil {
 		return err
@@ -128,7 +133,7 @@ func (l *Log) scanSegment(p *partition, s segment) (headers []header, oldIndex [
 	defer func() { _ = file.Close() }()
 	sc := scanner{data: file, segment: s, prefix: p.prefix, nowMs: l.clock.stamp().UnixMilli()}
 	for entry := range slices.Chunk(oldIndex, headerBytes) {
-		if h, ok := parseHeader(entry); ok {
+		if h, ok := parseHeader(entry); ok && h.end(s.codec) <= s.bytes {
 			sc.known = append(sc.known, h)
 		}
 	}

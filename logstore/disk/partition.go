@@ -40,13 +40,13 @@ type partition struct {
 // dirty is what the next checkpoint must sync. Files stay open until then:
 // the kernel can forget a failed write to a file that nobody has open.
 type dirty struct {
-	files map[int64]vfs.File // by the segment's first offset
+	files map[string]vfs.File // by path
 	dirs  []string
 }
 
-// open returns the handle to write a segment with. It needs partition.files.
-func (d *dirty) open(fsys vfs.FS, first int64, path string) (vfs.File, error) {
-	if file := d.files[first]; file != nil {
+// open returns the handle to write a file with. It needs partition.files.
+func (d *dirty) open(fsys vfs.FS, path string) (vfs.File, error) {
+	if file := d.files[path]; file != nil {
 		return file, nil
 	}
 	file, err := fsys.OpenWrite(path)
@@ -54,17 +54,17 @@ func (d *dirty) open(fsys vfs.FS, first int64, path string) (vfs.File, error) {
 		return nil, err
 	}
 	if d.files == nil {
-		d.files = map[int64]vfs.File{}
+		d.files = map[string]vfs.File{}
 	}
-	d.files[first] = file
+	d.files[path] = file
 	return file, nil
 }
 
-// drop lets go of a segment that is being deleted, which frees its blocks.
-func (d *dirty) drop(first int64) {
-	if file := d.files[first]; file != nil {
+// drop lets go of a file that needs no sync.
+func (d *dirty) drop(path string) {
+	if file := d.files[path]; file != nil {
 		_ = file.Close()
-		delete(d.files, first)
+		delete(d.files, path)
 	}
 }
 

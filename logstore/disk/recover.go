@@ -180,6 +180,9 @@ func (l *Log) loadPartition(p *partition, crashed, cutToHead bool) error {
 	if p.meta.tierOnly() && l.tier == nil && !l.offline {
 		return fmt.Errorf("older events of %s are only in the tier: start with the same --tier as before", p.topic)
 	}
+	if err := l.finishRepairs(p); err != nil {
+		return err
+	}
 	found, err := l.listSegments(p)
 	if err != nil {
 		return err
@@ -201,7 +204,7 @@ func (l *Log) loadPartition(p *partition, crashed, cutToHead bool) error {
 			continue
 		}
 		if unsynced {
-			file, err := p.dirty.open(l.fs, s.first, p.dataPath(s))
+			file, err := p.dirty.open(l.fs, p.dataPath(s))
 			if err == nil && cutToHead {
 				s.bytes, err = synced, file.Truncate(synced)
 			}

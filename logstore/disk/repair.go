@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"footfall/internal/vfs"
 	"footfall/logstore"
@@ -66,13 +67,12 @@ func (l *Log) repair(report *Report) error {
 			return err
 		}
 	}
-	return l.update(func(m *manifest) error {
+	return l.checkpoint(func(m *manifest) {
 		m.Keys = keys
 		for meta := range m.partitions {
 			meta.Gaps = slices.SortedFunc(slices.Values(slices.Concat(meta.Gaps, gaps[meta.ID])),
 				func(a, b offsetRange) int { return int(a.First - b.First) })
 		}
-		return nil
 	})
 }
 
@@ -83,7 +83,10 @@ func (l *Log) repairSegment(p *partition, s inspected) error {
 		return l.writeIndex(p, s.segment, 0, encodeIndex(s.good))
 	}
 	if len(s.good) == 0 {
-		return errors.Join(l.fs.Remove(p.indexPath(s.segment)), l.setAside(path))
+		if err := l.setAside(path); err != nil {
+			return err
+		}
+		return l.removeSegment(p, s.segment)
 	}
 	original, err := l.fs.Open(path)
 	if err != nil {
@@ -101,12 +104,8 @@ func (l *Log) repairSegment(p *partition, s inspected) error {
 	if err != nil {
 		return err
 	}
-	// The old index must not survive to describe the new file.
-	if err := l.setAside(p.indexPath(s.segment)); err != nil {
-		return err
-	}
 	var headers []header
-	err = vfs.Replace(l.fs, path, func(w io.Writer) error {
+	err = vfs.Replace(l.fs, path+repairedSuffix, func(w io.Writer) error {
 		prev, position := header{}, int64(0)
 		for _, h := range s.good {
 			frame := io.NewSectionReader(original, h.position+leadBytes(s.codec), h.frameBytes)
@@ -122,10 +121,34 @@ func (l *Log) repairSegment(p *partition, s inspected) error {
 		}
 		return nil
 	})
+	if err == nil {
+		err = l.finishRepairs(p)
+	}
 	if err != nil {
 		return err
 	}
 	return l.writeIndex(p, s.segment, 0, encodeIndex(headers))
+}
+
+const repairedSuffix = ".repaired"
+
+// finishRepairs puts rewritten segments in place, also after a crash. The old
+// index must not describe the new file, nor the damaged file be left without it.
+func (l *Log) finishRepairs(p *partition) error {
+	entries, err := l.fs.List(p.dir)
+	for _, e := range entries {
+		name, repaired := strings.CutSuffix(e.Name, repairedSuffix)
+		s, ok := parseSegmentName(name)
+		if err != nil || !repaired || !ok {
+			continue
+		}
+		p.dirty.drop(p.indexPath(s))
+		if err = l.setAside(p.indexPath(s)); err == nil {
+			err = l.fs.Rename(p.dataPath(s)+repairedSuffix, p.dataPath(s))
+		}
+		p.dirty.dirs = append(p.dirty.dirs, p.dir)
+	}
+	return err
 }
 
 // listPartitionDirs returns the partition numbers that have folders, by topic.

@@ -158,7 +158,7 @@ func (l *Log) activeFile(p *partition, s segment) (vfs.File, error) {
 			return nil, err
 		}
 	}
-	return p.dirty.open(l.fs, s.first, p.dataPath(s))
+	return p.dirty.open(l.fs, p.dataPath(s))
 }
 
 // roll closes a partition's active segment.

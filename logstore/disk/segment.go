@@ -59,7 +59,8 @@ func (l *Log) listSegments(p *partition) ([]segment, error) {
 
 // removeSegment takes the index first, so that none outlives its segment.
 func (l *Log) removeSegment(p *partition, s segment) error {
-	p.dirty.drop(s.first)
+	p.dirty.drop(p.indexPath(s)) // an open file keeps its blocks
+	p.dirty.drop(p.dataPath(s))
 	if err := l.fs.Remove(p.indexPath(s)); err != nil {
 		return err
 	}

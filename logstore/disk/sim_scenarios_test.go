@@ -1,0 +1,95 @@
+package disk
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	"footfall/internal/vfs"
+	"footfall/internal/vfs/crashfs"
+	"footfall/logstore"
+)
+
+// record runs do on a file system and returns the images that it passed through.
+func (s *simulation) record(fs *crashfs.FS, do func(Options) error) ([]image, error) {
+	s.fs, s.images, fs.Before = fs, nil, s.beforeOp
+	err := do(s.options(fs))
+	s.snapshot(crashfs.Op{})
+	return s.images, err
+}
+
+// cutDuringRepair cuts the power at each operation of a repair. No good event
+// and no original byte is lost, and a repair that has returned stays done.
+func (s *simulation) cutDuringRepair(t *testing.T) error {
+	_, fs := folders(t, logstore.None)
+	paths := files(t, fs, simDir+"/topics")
+	edit(t, fs, paths[1], flip(100))
+	edit(t, fs, paths[3], func(data []byte) []byte { return data[:10] })
+	originals := make([][]byte, 2)
+	originals[0], _ = vfs.ReadFile(fs, paths[1])
+	originals[1], _ = vfs.ReadFile(fs, paths[3])
+	before, err := Verify(simDir, small(fs))
+	if err != nil {
+		return err
+	}
+	images, err := s.record(fs, func(opts Options) error {
+		_, err := Repair(simDir, opts)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	done := len(images) - 1
+	for i, cut := range append(images, slices.Repeat(images[done:], 10)...) {
+		s.points++
+		fs := cut.fs.PowerLoss(s.random)
+		after, err := Verify(simDir, s.options(fs))
+		if err != nil || after.Events < before.Events ||
+			i >= done && slices.ContainsFunc(after.Faults, func(f Fault) bool { return !f.Heals }) {
+			return errors.Join(err, fmt.Errorf("cut %d of %d: %+v, from %d events", i, done, after, before.Events))
+		}
+		for _, original := range originals {
+			if !slices.ContainsFunc(files(t, fs, simDir), func(path string) bool {
+				data, _ := vfs.ReadFile(fs, path)
+				return bytes.Equal(data, original)
+			}) {
+				return fmt.Errorf("cut %d of %d: an original is gone", i, done)
+			}
+		}
+		if err := s.servesOnlyGoodLines(fs); err != nil {
+			return fmt.Errorf("cut %d of %d: %w", i, done, err)
+		}
+	}
+	return nil
+}
+
+func (s *simulation) servesOnlyGoodLines(fs *crashfs.FS) (err error) {
+	log, err := Open(simDir, s.options(fs))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, log.Close()) }()
+	for offset := int64(0); offset < journaled; {
+		chunk, err := log.Read(context.Background(), logstore.Span{Topic: "a", From: logstore.Position{Offset: offset}}, nil)
+		if damage, ok := errors.AsType[*logstore.DamageError](err); ok {
+			chunk.Next = damage.Next
+		} else if err != nil {
+			return err
+		}
+		for line := range bytes.Lines(chunk.Lines) {
+			if at, _ := logstore.LineOffset(line); !bytes.Equal(line, storedLine(at)) {
+				return fmt.Errorf("served %s", line)
+			}
+		}
+		offset = chunk.Next.Offset
+	}
+	return nil
+}
+
+func TestPowerLossDuringRepair(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { must(t, newSimulation(1).cutDuringRepair(t)) })
+}

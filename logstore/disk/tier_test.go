@@ -1,0 +1,228 @@
+package disk
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"footfall/internal/objstore"
+	"footfall/internal/vfs"
+	"footfall/internal/vfs/crashfs"
+	"footfall/logstore"
+)
+
+// flakyStore is a real folder store that can be down, or garble what it is given.
+type flakyStore struct {
+	objstore.Store
+	dir            string
+	down, garbling atomic.Bool
+	beforePut      func()
+}
+
+var errDown = errors.New("the bucket is down")
+
+func newFlakyStore(t *testing.T) *flakyStore {
+	dir := t.TempDir()
+	store, err := objstore.Open(t.Context(), dir)
+	must(t, err)
+	return &flakyStore{Store: store, dir: dir}
+}
+
+func (s *flakyStore) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+	if s.down.Load() {
+		return nil, errDown
+	}
+	return s.Store.Get(ctx, key, offset, length)
+}
+
+func (s *flakyStore) Put(ctx context.Context, key string, body io.ReaderAt, size int64) error {
+	if s.beforePut != nil {
+		s.beforePut()
+	}
+	if s.down.Load() {
+		return errDown
+	} else if s.garbling.Load() && strings.Contains(key, ".ndjson") {
+		body = strings.NewReader(strings.Repeat("x", int(size)))
+	}
+	return s.Store.Put(ctx, key, body, size)
+}
+
+func (s *flakyStore) segments() []string {
+	found, _ := filepath.Glob(s.dir + "/topics/a/0/*.ndjson*")
+	return found
+}
+
+func tiered(fs vfs.FS, store objstore.Store) Options {
+	opts := small(fs)
+	opts.Tier, opts.TierLocalAge = store, time.Minute
+	return opts
+}
+
+func settle(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func TestTierUploadsDropsAndRestores(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs, store := crashfs.New(), newFlakyStore(t)
+		log := open(t, simDir, tiered(fs, store))
+		fill(t, log, 0, 300)
+		end := partitionOf(t, log).End
+		if settle(10 * time.Second); len(store.segments()) == 0 || len(files(t, fs, simDir+"/topics")) < 2*len(store.segments()) {
+			t.Fatal("closed segments are not in both places")
+		}
+		if settle(4 * time.Minute); len(files(t, fs, simDir+"/topics")) > 0 {
+			t.Fatal("still local:", files(t, fs, simDir+"/topics"))
+		}
+		fill(t, log, 300, 305)
+		wantWhole(t, log, 7, 305)
+		lost := partitionOf(t, log).End
+		must(t, log.Close())
+		if report, err := Verify(simDir, small(fs)); err != nil || len(report.Faults) > 0 {
+			t.Fatal(report, err)
+		}
+		if _, err := Open(simDir, small(fs)); err == nil || !strings.Contains(err.Error(), "--tier") {
+			t.Fatal("opened without its tier:", err)
+		}
+
+		restored := open(t, simDir, tiered(crashfs.New(), store))
+		if wantWhole(t, restored, 0, 300); restored.ID() != log.ID() || partitionOf(t, restored).End != end {
+			t.Fatalf("restored up to %v, want %v", partitionOf(t, restored).End, end)
+		}
+		if at, err := restored.Seek(t.Context(), "a", 0, time.UnixMilli(1.8e12+123_000)); err != nil || at.Offset != 123 {
+			t.Fatal(at, err)
+		}
+		fill(t, restored, 300, 400)
+		if _, err := restored.Read(t.Context(), logstore.Span{Topic: "a", From: lost}, nil); !errors.Is(err, logstore.ErrStalePosition) {
+			t.Fatal(err)
+		}
+		settle(4 * time.Minute)
+
+		// The old machine comes back, and must not touch what the new one wrote.
+		old := open(t, simDir, tiered(fs, store))
+		if settle(4 * time.Minute); old.TierError() == nil || len(files(t, fs, simDir+"/topics")) == 0 {
+			t.Fatal("two logs share the tier")
+		}
+		wantWhole(t, restored, 0, 400)
+	})
+}
+
+func TestTierTroubleDropsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs, store := crashfs.New(), newFlakyStore(t)
+		opts := tiered(fs, store)
+		opts.TierLocalAge, opts.TierLocalBytes = time.Hour, 8<<10
+		log := open(t, simDir, opts)
+		fill(t, log, 0, 500)
+		settle(time.Minute)
+		localFrom := log.catalog.Load().Topics[0].Partitions[0].LocalFrom
+		if localFrom < 300 || localFrom == 500 {
+			t.Fatalf("local from %d", localFrom)
+		}
+
+		store.down.Store(true)
+		must(t, log.Close())
+		log = open(t, simDir, opts)
+		fill(t, log, 500, 1000)
+		settle(time.Minute)
+		wantWhole(t, log, localFrom, 1000)
+		if _, err := log.Read(t.Context(), logstore.Span{Topic: "a"}, nil); !errors.Is(err, logstore.ErrUnavailable) || !errors.Is(err, errDown) {
+			t.Fatal(err)
+		}
+
+		store.garbling.Store(true)
+		store.down.Store(false)
+		if settle(time.Minute); !errors.Is(log.TierError(), errChecksum) {
+			t.Fatal(log.TierError())
+		}
+		wantWhole(t, log, 0, 1000)
+
+		store.garbling.Store(false)
+		if settle(time.Minute); log.TierError() != nil || log.catalog.Load().Topics[0].Partitions[0].LocalFrom < 800 {
+			t.Fatal(log.TierError())
+		}
+		wantWhole(t, log, 0, 1000)
+
+		edit(t, vfs.OS{}, store.segments()[0], flip(300))
+		must(t, os.Remove(store.segments()[2]))
+		if good, reported, _ := survey(t, log, 0, manyFrames); reported < 20 || reported > 150 || good+reported != 1000 {
+			t.Fatalf("%d good, %d reported", good, reported)
+		}
+		must(t, log.Close())
+
+		opts.Tier = newFlakyStore(t)
+		log = open(t, simDir, opts)
+		if settle(time.Minute); log.TierError() == nil {
+			t.Fatal("an empty bucket passed for the tier")
+		}
+	})
+}
+
+func TestRetentionAndDeletionReachTheTier(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := newFlakyStore(t)
+		log := open(t, simDir, tiered(crashfs.New(), store))
+		fill(t, log, 0, 500)
+		settle(4 * time.Minute)
+		before := len(store.segments())
+		must(t, log.ConfigureTopic(t.Context(), "a", logstore.TopicConfig{RetentionBytes: 12 << 10}))
+		settle(time.Minute)
+		if after := len(store.segments()); after == 0 || after >= before {
+			t.Fatalf("%d segments, then %d", before, after)
+		}
+		wantWhole(t, log, partitionOf(t, log).Start.Offset, 500)
+
+		must(t, log.DeleteTopic(t.Context(), "a"))
+		fill(t, log, 0, 5)
+		if settle(4 * time.Minute); len(store.segments()) != 1 {
+			t.Fatal(store.segments())
+		}
+		must(t, log.Close())
+		wantWhole(t, open(t, simDir, tiered(crashfs.New(), store)), 0, 5)
+	})
+}
+
+// A crash before any upload leaves a folder that has every event, and a bucket that restores.
+func TestPowerLossWhileTiering(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs, store, random := crashfs.New(), newFlakyStore(t), newSimulation(1).random
+		type cut struct {
+			fs    *crashfs.FS
+			store *flakyStore
+		}
+		var cuts []cut
+		var filled atomic.Bool
+		store.beforePut = func() {
+			if bucket := newFlakyStore(t); filled.Load() && os.CopyFS(bucket.dir, os.DirFS(store.dir)) == nil {
+				cuts = append(cuts, cut{fs.PowerLoss(random), bucket})
+			}
+		}
+		opts := tiered(fs, store)
+		opts.TierLocalAge = 2 * time.Second
+		log := open(t, simDir, opts)
+		fill(t, log, 0, 150)
+		filled.Store(true)
+		settle(20 * time.Second)
+		if must(t, log.Close()); len(cuts) < 6 {
+			t.Fatalf("only %d cuts", len(cuts))
+		}
+		for _, c := range cuts {
+			opts.FS, opts.Tier = c.fs, c.store
+			log := open(t, simDir, opts)
+			settle(20 * time.Second)
+			must(t, errors.Join(log.TierError(), log.Close()))
+			opts.FS = crashfs.New()
+			log = open(t, simDir, opts)
+			wantWhole(t, log, 0, 150)
+			must(t, log.Close())
+		}
+	})
+}
