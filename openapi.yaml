@@ -79,6 +79,7 @@ paths:
       security: []
       responses:
         "204": { description: Any origin may post. }
+        "405": { $ref: "#/components/responses/PublicOnly" }
 
   /v1/pixel.gif:
     servers: *both
@@ -120,6 +121,7 @@ paths:
           headers: { ETag: { required: true, schema: { type: string } } }
           content: { text/javascript: {} }
         "304": { description: "`If-None-Match` names the current script." }
+        "404": { $ref: "#/components/responses/PublicOnly" }
     head: *tracker
   /footfall.mjs:
     servers: *public
@@ -681,6 +683,7 @@ components:
         application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } }
     Unauthorized: { description: "`missing_token`, `invalid_token` or `token_revoked`.", content: *problem }
     Forbidden: { description: "`missing_scope` or `topic_forbidden`.", content: *problem }
+    PublicOnly: { description: The request went to the admin listener., content: *problem }
     NotFound: { description: What the path names does not exist., content: *problem }
     Conflict: { description: The name is taken or the position or receipt is stale. Nothing has moved., content: *problem }
     Gone: { description: "`offset_expired` or `offsets_damaged`. The body says which offsets, and where to go on.", content: *problem }

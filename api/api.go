@@ -66,6 +66,9 @@ func New(ctx context.Context, o Options) (*API, error) {
 		return nil, err
 	}
 	o.Limits = o.Limits.withDefaults()
+	if err := o.Limits.validate(); err != nil {
+		return nil, err
+	}
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	o.Metrics = cmp.Or(o.Metrics, prometheus.NewRegistry())
 

@@ -99,7 +99,7 @@ func (b *bodies) fill(src io.Reader, length int) (*body, error) {
 		switch {
 		case len(buf.data) > maxBodyBytes:
 			err = ingest.ErrBodyTooLarge
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return buf, nil
 		case err == nil && len(buf.data) == cap(buf.data):
 			buf, err = b.grow(buf, length)

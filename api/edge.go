@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"net/netip"
 	"sync/atomic"
@@ -23,7 +24,7 @@ type Limits struct {
 	// for the log. The default is 8192.
 	MaxBeaconsInFlight int
 	// MaxBytesInFlight bounds the memory of their bodies. The default, and the
-	// least, is 64 MiB.
+	// least, is 64 MiB: room for two of the largest, compressed and inflated.
 	MaxBytesInFlight int64
 	// ReadTimeout is the time for a whole request to arrive, and WriteTimeout
 	// for a reply to be taken. The defaults are 30 s and 60 s.
@@ -32,10 +33,17 @@ type Limits struct {
 
 func (l Limits) withDefaults() Limits {
 	l.MaxBeaconsInFlight = cmp.Or(l.MaxBeaconsInFlight, 8192)
-	l.MaxBytesInFlight = max(l.MaxBytesInFlight, 64<<20)
+	l.MaxBytesInFlight = cmp.Or(l.MaxBytesInFlight, 64<<20)
 	l.ReadTimeout = cmp.Or(l.ReadTimeout, 30*time.Second)
 	l.WriteTimeout = cmp.Or(l.WriteTimeout, 60*time.Second)
 	return l
+}
+
+func (l Limits) validate() error {
+	if l.MaxBytesInFlight < 64<<20 {
+		return errors.New("--max-bytes-in-flight is too small for the largest beacons: use 64MiB or more")
+	}
+	return nil
 }
 
 const (

@@ -3,6 +3,7 @@ package api_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -139,7 +140,7 @@ func TestConnectionLimitEvictsIdleConnections(t *testing.T) {
 	idle := dial(t, base, health)
 	replyOn(t, idle).is(http.StatusOK)
 	replyOn(t, dial(t, base, health)).is(http.StatusOK)
-	if _, err := idle.Read(make([]byte, 1)); err != io.EOF {
+	if _, err := idle.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("the idle connection is still open: %v", err)
 	}
 }

@@ -203,13 +203,13 @@ func (r reply) is(status int) reply {
 	return r
 }
 
-func (r reply) fails(status int, code string) *wire.Problem {
+func (r reply) fails(status int, code string) *wire.Gap {
 	r.t.Helper()
 	p := decode[wire.Problem](r.is(status))
 	if p.Code != code || p.Status != status || p.Detail == "" || r.header.Get("Content-Type") != wire.TypeProblem {
 		r.t.Fatalf("got %s as %s, want the problem %s", r.body, r.header.Get("Content-Type"), code)
 	}
-	return &p
+	return p.Gap
 }
 
 func decode[T any](r reply) (value T) {

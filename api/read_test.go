@@ -243,10 +243,10 @@ func TestExpiredOffsetsAreGoneWithTheEarliest(t *testing.T) {
 	f.call("PATCH /v1/topics/a", `{"retention_bytes":"forever"}`).is(http.StatusOK)
 	f.send("a", 20, 21)
 	earliest := decode[wire.Topic](f.call("GET /v1/topics/a", "")).Partitions[0].Start
-	var gone *wire.Problem
+	var gone *wire.Gap
 	for _, route := range []string{"GET /v1/topics/a/partitions/0/events?offset=0", "POST /v1/groups/g/poll", "GET /v1/topics/a/events?from=" + cursor} {
 		if gone = f.call(route, "").fails(http.StatusGone, "offset_expired"); *gone.Earliest != earliest || gone.NextOffset != earliest {
-			t.Errorf("%s: %+v, want the earliest %d", route, gone.Gap, earliest)
+			t.Errorf("%s: %+v, want the earliest %d", route, gone, earliest)
 		}
 	}
 	wantIDs(t, f.call("GET /v1/topics/a/events?from="+gone.Cursor, "").events(), int(earliest), 21)
@@ -270,10 +270,10 @@ func TestDamageIsNamedAndCanBePassed(t *testing.T) {
 	for _, accept := range []string{"Accept: */*", "Accept-Encoding: zstd", "Accept: " + wire.TypeFrames} {
 		before := f.call("GET /v1/topics/a/events", "", accept).is(http.StatusOK)
 		wantIDs(t, parse(t, before.lines()), 0, 100)
-		var gone *wire.Problem
+		var gone *wire.Gap
 		for _, path := range []string{"partitions/0/events?offset=100", "events?from=" + before.header.Get(wire.HeaderCursor)} {
 			if gone = f.call("GET /v1/topics/a/"+path, "", accept).fails(http.StatusGone, "offsets_damaged"); gone.Offset != 100 || gone.NextOffset != 200 {
-				t.Errorf("%s: %+v", path, gone.Gap)
+				t.Errorf("%s: %+v", path, gone)
 			}
 		}
 		wantIDs(t, f.call("GET /v1/topics/a/events?from="+gone.Cursor, "").events(), 200, total)

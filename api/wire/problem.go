@@ -15,7 +15,7 @@ const (
 )
 
 // Problem is the body of every error (RFC 9457).
-type Problem struct {
+type Problem struct { //nolint:errname // the RFC's word
 	Status int    `json:"status"`
 	Title  string `json:"title"`
 	// Code is stable. Detail is for people: the cause and the remedy.

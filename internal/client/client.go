@@ -26,7 +26,7 @@ import (
 // server, such as logstore.ErrUnknownTopic or a *logstore.ExpiredError. Every
 // failure that is worth a retry, a lost connection included, is a
 // logstore.ErrUnavailable.
-type Problem = wire.Problem
+type Problem = wire.Problem //nolint:errname // RFC 9457's word
 
 const (
 	// callTimeout bounds one call beyond its wait, so that a server that has
