@@ -29,6 +29,7 @@ type commands struct {
 	Topics  topicsCommand  `cmd:"" help:"Inspect and manage topics."`
 	Groups  groupsCommand  `cmd:"" help:"Inspect and manage consumer groups."`
 	Tokens  tokensCommand  `cmd:"" help:"Inspect and manage tokens."`
+	Export  exportCommand  `cmd:"" help:"Copy events to files, S3 or PostgreSQL, each once."`
 	Verify  verifyCommand  `cmd:"" help:"Check every checksum of a data folder that is not in use."`
 	Repair  repairCommand  `cmd:"" help:"Mend a damaged data folder, and keep the damaged files aside."`
 	Version versionCommand `cmd:"" help:"Print the version."`

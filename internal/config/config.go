@@ -15,6 +15,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"footfall/consumer/export"
 	"footfall/enrich"
 	"footfall/internal/objstore"
 	"footfall/internal/units"
@@ -42,6 +43,8 @@ type Serve struct {
 	Storage    `group:"Storage"`
 	Enrichment `group:"Enrichment"`
 	Edge       `group:"Edge"`
+
+	Exports []export.Config `kong:"-"`
 }
 
 // Storage sets up the built-in log.

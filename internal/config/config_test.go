@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"footfall/consumer/export"
+	"footfall/internal/units"
 )
 
 func parse(t testing.TB, file string, args ...string) (*Serve, *kong.Context, error) {
@@ -98,20 +101,34 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestSinks(t *testing.T) {
+	got := mustParse(t, "exports:\n- name: a\n  to: out\n  topics: x, y\n  skip-gaps: true\n  interval: 1m\n- {name: b, to: out2, topics: [z]}").Exports
+	want := []export.Config{
+		{Name: "a", To: "out", Topics: []string{"x", "y"}, SkipGaps: true, Interval: units.Duration(time.Minute)},
+		{Name: "b", To: "out2", Topics: []string{"z"}},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestFaultsNameThePlaceAndTheRemedy(t *testing.T) {
 	for file, want := range map[string]string{
-		"listen: ':1'\nretenshun: 1d":         "line 2: retenshun: no such setting",
-		"retention: 30":                       `line 1: retention: "30" is not a duration`,
-		"admin-listen: ':1'\nadmin_listen: x": "line 2: admin_listen: already set on line 1",
-		"compression: brotli":                 "use one of",
-		"partitions: [1]":                     "one plain value",
-		"partitions: 0":                       "1 to 256",
-		"listen: 8080":                        "like :8080",
-		"trusted-proxy: []":                   "one or more",
-		"trusted-proxy: 10.0.0.0/33":          "is not a range",
-		"tls-cert: a.pem":                     "go together",
-		"partitions=4":                        "key: value",
-		"partitions: 1\n---\npartitions: 2":   "second document",
+		"listen: ':1'\nretenshun: 1d":               "line 2: retenshun: no such setting",
+		"retention: 30":                             `line 1: retention: "30" is not a duration`,
+		"admin-listen: ':1'\nadmin_listen: x":       "line 2: admin_listen: already set on line 1",
+		"compression: brotli":                       "use one of",
+		"partitions: [1]":                           "one plain value",
+		"partitions: 0":                             "1 to 256",
+		"listen: 8080":                              "like :8080",
+		"trusted-proxy: []":                         "one or more",
+		"trusted-proxy: 10.0.0.0/33":                "is not a range",
+		"tls-cert: a.pem":                           "go together",
+		"exports:\n- name: a\n  too: b":             "line 3: too: a sink has no such key",
+		"exports:\n  to: b":                         "takes a list",
+		"exports:\n- {name: a, to: b, format: xls}": "xls",
+		"partitions=4":                              "key: value",
+		"partitions: 1\n---\npartitions: 2":         "second document",
 	} {
 		if _, _, err := parse(t, file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v; want %q", file, err, want)

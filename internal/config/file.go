@@ -13,8 +13,6 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const exportsKey = "exports"
-
 // BeforeResolve is kong's hook. It supplies the settings file's value for each
 // flag that neither the command line nor the environment has set.
 func (s *Serve) BeforeResolve(ctx *kong.Context) error {
@@ -112,7 +110,7 @@ func eachKey(mapping *yaml.Node, visit func(name string, value *yaml.Node) error
 		if value.Alias != nil {
 			value = value.Alias
 		}
-		name := strings.ReplaceAll(strings.ToLower(key.Value), "_", "-")
+		name := flagName(key.Value)
 		if line, ok := seen[name]; ok {
 			return &lineError{key, fmt.Errorf("already set on line %d", line)}
 		}
@@ -125,6 +123,8 @@ func eachKey(mapping *yaml.Node, visit func(name string, value *yaml.Node) error
 	}
 	return nil
 }
+
+func flagName(key string) string { return strings.ReplaceAll(strings.ToLower(key), "_", "-") }
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 

@@ -19,6 +19,7 @@ import (
 	"footfall/api"
 	"footfall/api/tokens"
 	"footfall/consumer"
+	"footfall/consumer/export"
 	"footfall/consumer/sessions"
 	"footfall/enrich"
 	"footfall/ingest"
@@ -46,6 +47,7 @@ type server struct {
 	public, admin listener
 	enricher      *enrich.Enricher
 	log           *disk.Log
+	exports       *export.Supervisor
 }
 
 // Run serves until ctx ends, and then shuts down cleanly. It returns an error
@@ -117,6 +119,10 @@ func (s *server) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.exports, err = export.NewSupervisor(s.log, s.settings.Exports, export.Options{Logger: s.Logger}); err != nil {
+		return err
+	}
+	s.metrics.MustRegister(s.exports)
 	routes, err := s.newAPI(ctx, token)
 	if err != nil {
 		return err
@@ -133,6 +139,7 @@ func (s *server) serve(ctx context.Context) error {
 	parts.Go(func() error { return s.admin.serve(ctx, routes.AdminServer(), s.settings.MaxConnections) })
 	parts.Go(func() error { s.enricher.Run(ctx); return nil })
 	parts.Go(func() error { return s.supervise(ctx) })
+	parts.Go(func() error { s.exports.Run(ctx); return nil })
 	if s.settings.Analytics {
 		parts.Go(func() error { s.runSessions(ctx); return nil })
 	}
@@ -170,16 +177,23 @@ func (s *server) newAPI(ctx context.Context, adminToken string) (*api.API, error
 	return api.New(ctx, api.Options{
 		Log: s.log, Ingest: ingester, Groups: groups, AdminToken: adminToken, Proxies: c.Proxies(),
 		Limits:  api.Limits{RateLimit: c.RateLimit, MaxBytesInFlight: int64(c.MaxBytesInFlight)},
+		Exports: func() any { return s.exports.Status(ctx) },
 		OpenAPI: s.OpenAPI, Metrics: s.metrics, Logger: s.Logger,
 	})
 }
 
-// runSessions never ends the server: beacons matter more than visits, which
-// can be made from the log later.
+// runSessions starts again after a failure and never ends the server: beacons
+// matter more than visits, which can be made from the log later.
 func (s *server) runSessions(ctx context.Context) {
 	options := sessions.Options{Timeout: time.Duration(s.settings.SessionTimeout), Logger: s.Logger, Metrics: s.metrics}
-	if err := sessions.Run(ctx, s.log, options); err != nil && ctx.Err() == nil {
-		s.Logger.Error("no more visits are written until a restart, which catches up", "error", err)
+	for ctx.Err() == nil {
+		if err := sessions.Run(ctx, s.log, options); err != nil && ctx.Err() == nil {
+			s.Logger.Error("visits are not being written; trying again in a minute", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Minute):
+		}
 	}
 }
 

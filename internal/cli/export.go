@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"footfall/consumer/export"
+	"footfall/internal/client"
+	"footfall/internal/units"
+)
+
+type exportCommand struct {
+	To       string         `required:"" env:"FOOTFALL_EXPORT_TO" placeholder:"URL" help:"A folder, s3://bucket/prefix or postgres://user@host/database."`
+	Format   string         `placeholder:"NAME" help:"For files: parquet (the default), csv or ndjson."`
+	Topics   []string       `aliases:"topic" placeholder:"TOPIC" help:"Only these topics (default: every activity topic, and _sessions)."`
+	Follow   bool           `help:"Go on with new events until stopped."`
+	Interval units.Duration `placeholder:"DURATION" help:"How often --follow writes (default: 5m for files, 5s for PostgreSQL)."`
+	SkipGaps bool           `help:"Go on past events that were deleted or damaged before they were exported."`
+	Remote
+}
+
+func (c *exportCommand) Run(p *process) error {
+	sink := export.Config{To: c.To, Format: c.Format, Topics: c.Topics, Interval: c.Interval, SkipGaps: c.SkipGaps}
+	if err := sink.Validate(); err != nil {
+		return err
+	}
+	return c.call(func(server *client.Client) error {
+		// A wrong address or token should fail now, also with --follow.
+		if _, err := server.Topics(p.ctx); err != nil {
+			return err
+		}
+		screen := p.stderr
+		if c.Follow {
+			screen = io.Discard
+		}
+		bar := newBar(screen, -1)
+		var read int64
+		err := export.Run(p.ctx, server, sink, export.Options{Follow: c.Follow, Logger: p.logger(), Progress: func(done, total int64) {
+			if total > 0 && total != bar.GetMax64() {
+				bar.ChangeMax64(total)
+			}
+			read, _ = done, bar.Set64(done)
+		}})
+		_ = bar.Finish()
+		if c.Follow && errors.Is(err, context.Canceled) {
+			return nil
+		} else if err == nil {
+			fmt.Fprintf(p.stdout, "%d events exported; %s is up to date\n", read, sink.Destination())
+		}
+		return err
+	})
+}
