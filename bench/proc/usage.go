@@ -44,6 +44,14 @@ func (g Group) Usage() (Usage, error) {
 	return sum, nil
 }
 
+// Signal sends a signal to each process.
+func (g Group) Signal(signal unix.Signal) (err error) {
+	for _, pid := range g {
+		err = errors.Join(err, unix.Kill(pid, signal))
+	}
+	return err
+}
+
 // ResetPeak makes Usage.PeakMB count from now.
 func (g Group) ResetPeak() error {
 	for _, pid := range g {

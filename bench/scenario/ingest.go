@@ -4,8 +4,12 @@ import (
 	"log"
 	"math"
 	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"footfall/bench/load"
+	"footfall/bench/must"
 	"footfall/bench/report"
 	"footfall/bench/system"
 )
@@ -14,7 +18,6 @@ import (
 type entrant struct {
 	*system.System
 	key      string
-	warmUp   float64          // in lengths of a run
 	footfall *system.Footfall // nil for peers
 
 	trials       map[int][]*trial
@@ -33,10 +36,12 @@ func ingest(b *bench) {
 				if e.Replay == nil && shape.Batch > 1 {
 					continue // a ceiling that skips the body bounds nothing here
 				}
+				e.signal(unix.SIGCONT)
 				if run == 0 {
-					e.acked += b.measure(e.System, shape, e.warmUp).Acked
+					b.warmUp(e, shape)
 				}
 				t := b.measureGarbage(e, shape, garbage)
+				e.signal(unix.SIGSTOP)
 				log.Printf("%s, %d a request: %.0f a second %s", e.Name, shape.Batch, t.rate(), t.Problem)
 				e.acked += t.Acked
 				e.trials[shape.Batch] = append(e.trials[shape.Batch], t)
@@ -46,6 +51,7 @@ func ingest(b *bench) {
 
 	var lost float64
 	for _, e := range entrants {
+		e.signal(unix.SIGCONT)
 		if missing := b.verify(e.System, slices.Concat(e.trials[1], e.trials[100])...); e.footfall != nil {
 			lost += missing
 			e.footfall.Seal(b.ctx)
@@ -86,28 +92,57 @@ func ingest(b *bench) {
 	b.Check("Acknowledged by Footfall but not read back once", lost, report.AtMost(0))
 }
 
-// entrants starts the two Footfalls and then the peers.
-func (b *bench) entrants() []*entrant {
-	// A JVM on one core compiles for many seconds before it reaches its speed.
-	const brief, jvm = 0.2, 4
-	bare, full := b.Serve(b.ctx, noAnalytics), b.Serve(b.ctx)
-	entrants := []*entrant{
-		{System: &bare.System, key: "footfall", warmUp: brief, footfall: bare, trials: map[int][]*trial{}},
-		{System: &full.System, key: "default", warmUp: brief, footfall: full, trials: map[int][]*trial{}},
+// entrants starts the two Footfalls and then the peers, all frozen.
+func (b *bench) entrants() (entrants []*entrant) {
+	enter := func(key string, s *system.System, f *system.Footfall) {
+		e := &entrant{System: s, key: key, footfall: f, trials: map[int][]*trial{}}
+		e.signal(unix.SIGSTOP)
+		entrants = append(entrants, e)
 	}
-	enter := func(key string, warmUp float64, start func() *system.System) {
+	bare, full := b.Serve(b.ctx, noAnalytics), b.Serve(b.ctx)
+	enter("footfall", &bare.System, bare)
+	enter("default", &full.System, full)
+	peer := func(key string, start func() *system.System) {
 		if b.wants(key) {
-			entrants = append(entrants, &entrant{System: start(), key: key, warmUp: warmUp, trials: map[int][]*trial{}})
+			enter(key, start(), nil)
 		}
 	}
-	enter("nginx", brief, func() *system.System { return b.Nginx(b.ctx, b.TempDir()) })
-	enter("empty", brief, func() *system.System { return b.Empty(b.ctx) })
-	enter("nats", brief, func() *system.System { return &b.NATS(b.ctx, false).System })
-	enter("nats-sync", brief, func() *system.System { return &b.NATS(b.ctx, true).System })
-	enter("kafka", jvm, func() *system.System { return &b.Kafka(b.ctx, false).System })
-	enter("kafka-sync", jvm, func() *system.System { return &b.Kafka(b.ctx, true).System })
-	enter("victorialogs", brief, func() *system.System { return b.VictoriaLogs(b.ctx) })
+	peer("nginx", func() *system.System { return b.Nginx(b.ctx, b.TempDir()) })
+	peer("empty", func() *system.System { return b.Empty(b.ctx) })
+	peer("nats", func() *system.System { return &b.NATS(b.ctx, false).System })
+	peer("nats-sync", func() *system.System { return &b.NATS(b.ctx, true).System })
+	peer("kafka", func() *system.System { return &b.Kafka(b.ctx, false).System })
+	peer("kafka-sync", func() *system.System { return &b.Kafka(b.ctx, true).System })
+	peer("victorialogs", func() *system.System { return b.VictoriaLogs(b.ctx) })
 	return entrants
+}
+
+func (e *entrant) isKafka() bool { return strings.HasPrefix(e.key, "kafka") }
+
+// signal freezes or thaws. Work that a frozen system has put off by a timer
+// falls into its own next run and not into another's. Kafka is left running,
+// since it would take its broker for dead.
+func (e *entrant) signal(signal unix.Signal) {
+	if !e.isKafka() {
+		must.Do(e.Procs.Signal(signal))
+	}
+}
+
+// warmUp is brief, but a JVM on one core compiles for many seconds. It gets
+// whole runs until two in a row are no faster.
+func (b *bench) warmUp(e *entrant, shape load.Options) {
+	if !e.isKafka() {
+		e.acked += b.measure(e.System, shape, 0.2).Acked
+		return
+	}
+	var best float64
+	for run, flat := 0, 0; run < 4*b.Runs && flat < 2; run++ {
+		t := b.measure(e.System, shape, 1)
+		if flat++; t.rate() > 1.04*best {
+			flat = 0
+		}
+		best, e.acked = max(best, t.rate()), e.acked+t.Acked
+	}
 }
 
 func garbageRow(e *entrant, shape load.Options) string {

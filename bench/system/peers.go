@@ -82,12 +82,11 @@ func (r *Rig) Kafka(ctx context.Context, sync bool) *Bridge {
 // before it has stored anything.
 func (r *Rig) VictoriaLogs(ctx context.Context) *System {
 	addr, _ := freeAddr(ctx)
-	client, dir := NewClient(addr, ""), r.TempDir()
+	client := NewClient(addr, "")
 	return &System{
 		Name:   "VictoriaLogs",
 		Target: load.Target{Addr: addr, Path: "/insert/jsonline?_stream_fields=type&_time_field=time&_msg_field=url"},
-		Procs:  r.serve(ctx, addr, r.goProgram(ctx, victoriaLogs), "-httpListenAddr", addr, "-storageDataPath", dir),
-		Stored: func() float64 { return Bytes(dir, "*") },
+		Procs:  r.serve(ctx, addr, r.goProgram(ctx, victoriaLogs), "-httpListenAddr", addr, "-storageDataPath", r.TempDir()),
 		Flush:  func(ctx context.Context) { client.Post(ctx, "/internal/force_flush", nil) },
 		Replay: func(ctx context.Context, to io.Writer) {
 			client.Get(ctx, "/select/logsql/query?query=*+|+fields+id", Into(to))

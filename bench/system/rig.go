@@ -26,7 +26,7 @@ type System struct {
 	Procs  proc.Group
 	// Replay writes every stored event as NDJSON. It is nil if none is stored.
 	Replay func(ctx context.Context, to io.Writer)
-	// Stored is the bytes that the events take on disk. It is nil with Replay.
+	// Stored, if set, is the bytes that the events take on disk.
 	Stored func() float64
 	// Flush, if set, makes the system store what it has acknowledged.
 	Flush func(ctx context.Context)
