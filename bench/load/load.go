@@ -92,7 +92,8 @@ func (l *loop) compose(c *conn, at time.Time) {
 			c.ids = append(c.ids, ID(l.body[start:]))
 		}
 	}
-	request := append(c.request[:0], l.head...)
+	request := c.request[:0]
+	request = append(request, l.head...)
 	if l.Batch == 1 {
 		request = append(append(append(request, "X-Forwarded-For: "...), Field(l.body, `"ip":"`)...), "\r\n"...)
 	}

@@ -43,7 +43,7 @@ func TestRunCountsEachOutcome(t *testing.T) {
 				for line := range bytes.Lines(body) {
 					stored = append(stored, ID(line))
 				}
-				w.Write(body) // the long one goes in chunks
+				_, _ = w.Write(body) // the long one goes in chunks
 			}
 		})
 		got, err := Run(t.Context(), target, Options{Source: source(), Conns: 4, Batch: batch, Events: 20 * batch, Churn: 3, Track: true})

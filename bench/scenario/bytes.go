@@ -57,7 +57,8 @@ func (b *bench) sample(f *system.Footfall, n int) []kgo.Record {
 	for _, p := range f.Partitions(b.ctx) {
 		p.End = min(p.End, p.Start+int64(n))
 		f.Read(b.ctx, p, system.Into(eachLine(func(line []byte) {
-			value := append([]byte("{"), bytes.TrimSpace(line[bytes.Index(line, []byte(`"id":`)):])...)
+			_, rest, _ := bytes.Cut(bytes.TrimSpace(line), []byte(`"id":`))
+			value := append([]byte(`{"id":`), rest...)
 			received := must.Get(time.Parse(time.RFC3339, string(load.Field(line, `"received_at":"`))))
 			records = append(records, kgo.Record{Topic: p.Topic, Partition: int32(p.Partition), Value: value, Timestamp: received})
 		})))

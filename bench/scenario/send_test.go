@@ -18,7 +18,7 @@ func TestEachLineJoinsWrites(t *testing.T) {
 		var got []string
 		w := eachLine(func(line []byte) { got = append(got, string(line)) })
 		for piece := range slices.Chunk([]byte(text), size) {
-			w.Write(piece)
+			_, _ = w.Write(piece)
 		}
 		if strings.Join(got, "|") != "one\n|\n|three\n" {
 			t.Errorf("writes of %d gave %q", size, got)

@@ -53,8 +53,8 @@ func (g *Generator) begin(v *visit, at float64) {
 	if g.random.Float64() < 0.3 {
 		b = g.appendBelow(append(b, `","user_id":"`...), 1e8)
 	}
-	v.fields = append(b, '"')
-	v.visitorEnd = len(v.fields)
+	b = append(b, '"')
+	v.fields, v.visitorEnd = b, len(b)
 	v.pagesLeft = 1 + int(g.random.ExpFloat64()*4)
 
 	from := g.sources.pick(g.random)
@@ -87,12 +87,12 @@ func (g *Generator) openPage(v *visit, at float64, referrer, query []byte) {
 	v.stay = min(math.Exp(3+g.random.NormFloat64()), 600)
 	v.pagesLeft--
 
-	b := append(v.fields[:v.visitorEnd], urlKey+"https://shop.example/product/"...)
+	b := v.fields[:v.visitorEnd]
+	b = append(b, urlKey+"https://shop.example/product/"...)
 	b = append(g.catalog.appendPath(b, v.item), query...)
 	v.urlEnd = len(b)
 	b = g.catalog.appendName(append(b, `","title":"`...), v.item)
-	b = append(append(b, ` | Shop","referrer":"`...), referrer...)
-	v.fields = append(b, '"')
+	v.fields = append(append(append(b, ` | Shop","referrer":"`...), referrer...), '"')
 }
 
 // advance moves on to the visit's next event and returns its time.
