@@ -144,14 +144,14 @@ func (p *poll) choose(topics []logstore.Topic) (best *claim, expiry time.Time) {
 			state, staged := p.stateOf(s)
 			own := state.heldBy(p.Worker)
 			switch {
-			case len(s.held) > 0 && !staged:
+			case len(s.held) > 0 && !staged, s.dryAt != nil && *s.dryAt == partition.End:
 			case own && s.problem == nil:
 				return &claim{s, partition}, expiry
 			case state.Lease != nil && !own && state.Lease.Expires.After(now):
 				if expiry.IsZero() || state.Lease.Expires.Before(expiry) {
 					expiry = state.Lease.Expires
 				}
-			case state.Lease == nil && (atEnd(state.At, partition.End) || s.dryAt != nil && *s.dryAt == partition.End):
+			case state.Lease == nil && atEnd(state.At, partition.End):
 			case best == nil || s.turn < best.turn:
 				best = &claim{s, partition}
 			}

@@ -43,6 +43,8 @@ type Options struct {
 	MaxOpen int
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
+
+	overdueCuts int // tests lower it
 }
 
 // Run writes visits until ctx ends, and then returns nil. It waits while the log
@@ -85,6 +87,7 @@ type runner struct {
 func newRunner(log logstore.Log, options Options) *runner {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
 	options.MaxOpen = cmp.Or(options.MaxOpen, DefaultMaxOpen)
+	options.overdueCuts = cmp.Or(options.overdueCuts, overdueCuts)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	return &runner{
 		Options: options, log: log, metrics: newMetrics(), open: newTable(),
@@ -174,10 +177,10 @@ func (r *runner) idleBefore() int64 {
 func (r *runner) cut(ctx context.Context, idleBeforeMs int64) error {
 	c := r.history.draft(r.positions)
 	c.AtMs, c.TimeoutMs, c.IdleBeforeMs = time.Now().UnixMilli(), r.Timeout.Milliseconds(), idleBeforeMs
-	if age := len(r.history.cuts); age >= 2*overdueCuts {
+	if age := len(r.history.cuts); age >= 2*r.overdueCuts {
 		c.IdleBeforeMs = math.MaxInt64
-	} else if age >= overdueCuts {
-		c.Overdue = r.open.openSince(c.Number-overdueCuts, maxOverdue)
+	} else if age >= r.overdueCuts {
+		c.Overdue = r.open.openSince(c.Number-int64(r.overdueCuts), maxOverdue)
 	}
 	due := r.open.due(c)
 	if len(due) == 0 && len(c.Offsets) == 0 {

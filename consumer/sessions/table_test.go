@@ -1,0 +1,141 @@
+package sessions
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+	"unsafe"
+
+	"pgregory.net/rapid"
+
+	"footfall/consumer"
+	"footfall/enrich"
+	"footfall/event"
+	"footfall/ingest"
+	"footfall/internal/traffic"
+	"footfall/logstore"
+	"footfall/logstore/disk"
+	"footfall/logstore/disk/disktest"
+)
+
+func storedLine(offset int, e event.Event) []byte {
+	return logstore.AppendLine(nil, logstore.LinePrefix("a", 0), int64(offset), event.Events.Append(nil, &e))
+}
+
+func tableOf(lines [][]byte) *table {
+	t := newTable()
+	for _, line := range lines {
+		t.addBatch(consumer.Batch{Topic: "a", Chunk: logstore.Chunk{Lines: line}}, 1, 10_000)
+	}
+	return t
+}
+
+func (t *table) records() (records []string) {
+	for _, v := range t.all() {
+		records = append(records, fmt.Sprintf("%+v", t.record(v)))
+	}
+	slices.Sort(records)
+	return records
+}
+
+func TestTheOrderOfEventsDoesNotMatter(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		pick := func(from ...string) string { return rapid.SampledFrom(from).Draw(t, "text") }
+		lines := make([][]byte, rapid.IntRange(1, 30).Draw(t, "events"))
+		seconds := make([]int64, len(lines))
+		for i := range lines {
+			seconds[i] = rapid.Int64Range(1, 100).Draw(t, "second")
+			lines[i] = storedLine(i, event.Event{
+				Type: pick("pageview", "click"), Time: time.Unix(seconds[i], 0), VisitorID: "v", UserID: pick("", "u", "w"),
+				URL: pick("", "/a", strings.Repeat("/long", 40)), Source: fmt.Sprint(i), EngagedMs: int64(i),
+			})
+		}
+		slices.Sort(seconds)
+		visits := 1
+		for i := 1; i < len(seconds); i++ {
+			if seconds[i]-seconds[i-1] > 10 {
+				visits++
+			}
+		}
+		open := tableOf(rapid.Permutation(lines).Draw(t, "order"))
+		if got, want := open.records(), tableOf(lines).records(); !slices.Equal(got, want) || len(got) != visits {
+			t.Fatalf("want %d visits\n got %v\nwant %v", visits, got, want)
+		}
+		open.remove(open.due(&cut{IdleBeforeMs: 1}))
+		if left := open.len() + open.texts.cells.live + len(open.single) + len(open.several); left > 0 {
+			t.Fatalf("%d items are left in an empty table", left)
+		}
+	})
+}
+
+func TestAPeakIsGivenBack(t *testing.T) {
+	var lines [][]byte
+	for i := range 3 * pageItems {
+		at := time.Unix(int64(1+100*i), 0)
+		lines = append(lines, storedLine(i, event.Event{VisitorID: fmt.Sprint(i / 3), URL: fmt.Sprint("/", i), ReceivedAt: at}))
+	}
+	open := tableOf(lines)
+	open.remove(open.due(&cut{IdleBeforeMs: 100_000 * (3*pageItems - 4)}))
+	small := open.compacted()
+	if want := tableOf(lines[len(lines)-4:]).records(); !slices.Equal(small.records(), want) || len(small.visits.pages) != 1 {
+		t.Errorf("%d pages hold %v, want %v", len(small.visits.pages), small.records(), want)
+	}
+}
+
+func FuzzScan(f *testing.F) {
+	f.Add(`a\`, `","device":"bot`, int64(7))
+	f.Add(`{"a":`, `\\"`, int64(-1))
+	f.Fuzz(func(t *testing.T, title, url string, engaged int64) {
+		var h hit
+		h.scan([]byte(title)) // any bytes end, and without a panic
+		if !utf8.ValidString(title) || !utf8.ValidString(url) {
+			return
+		}
+		h.scan(storedLine(3, event.Event{URL: url, Title: title, Device: "tv", EngagedMs: engaged, Props: `{"a":1,"url":"x"}`}))
+		if unescape(h.url) != url || string(h.device) != "tv" || h.engagedMs != engaged || h.offset != 3 {
+			t.Errorf("got %+v", h)
+		}
+	})
+}
+
+func newIngester(t testing.TB, log logstore.Log) *ingest.Ingester {
+	enricher, err := enrich.New(enrich.Options{})
+	check(t, err)
+	ingester, err := ingest.New(log, enricher, ingest.Options{})
+	check(t, err)
+	return ingester
+}
+
+// BenchmarkEvent is the work for each event of a shop's traffic: 0.7 µs or
+// less. It also reports the memory of an open visit.
+func BenchmarkEvent(b *testing.B) {
+	log := disktest.Open(b, disk.Options{})
+	ingester, generator := newIngester(b, log), traffic.New(traffic.Options{})
+	const events = 100_000
+	for range events / 1000 {
+		_, err := ingester.Native(b.Context(), generator.Lines(1000), ingest.Sender{Backend: true})
+		check(b, err)
+	}
+	var batches []consumer.Batch
+	options := consumer.Options{Once: true, Limit: 200}
+	check(b, consumer.Follow(b.Context(), log, options, func(_ context.Context, batch consumer.Batch) error {
+		batch.Lines = slices.Clone(batch.Lines)
+		batches = append(batches, batch)
+		return nil
+	}))
+	var open *table
+	for b.Loop() {
+		open = newTable()
+		for _, batch := range batches {
+			open.addBatch(batch, 1, DefaultTimeout.Milliseconds())
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*events), "ns/event")
+	const indexBytes = 40 // a map entry at the usual load
+	held := uintptr(open.len())*(unsafe.Sizeof(visit{})+indexBytes) + uintptr(open.texts.cells.live)*unsafe.Sizeof(cell{})
+	b.ReportMetric(float64(held)/float64(open.len()), "B/visit")
+}
