@@ -99,9 +99,9 @@ test("blocked storage throws nothing and makes no new visitor of each page", asy
 
 test("nor does full storage", async (t) => {
   const head = `<script>
-    for (let size = 1 << 22; size; size >>= 1) try { localStorage.fill = (localStorage.fill ?? "") + "x".repeat(size); } catch {}
+    for (let size = 1 << 22; size; size >>= 1) try { localStorage["fill" + size] ??= "x".repeat(size); } catch {}
   </script>`;
   const { shop, page } = await visit(t, { proxied: true, head });
   await assertAnonymous(shop, page);
-  assert.deepEqual(await storedKeys(page), ["fill"]);
+  assert.deepEqual((await storedKeys(page)).filter((key) => !key.startsWith("fill")), []);
 });
