@@ -297,3 +297,11 @@ func TestTrafficIsStoredOnce(t *testing.T) {
 		}
 	}
 }
+
+// Control characters take six bytes each when stored: the most that a body can grow.
+func TestTheLogTakesTheLargestRequest(t *testing.T) {
+	const lines = MaxBodyBytes / MaxEventBytes
+	f := setUp(t, Options{})
+	result := f.send(strings.Repeat(strings.Repeat("\x01", MaxEventBytes-1)+"\n", lines-1)+`{"type":"e"}`, browser)
+	equal(t, "counts", fmt.Sprint(result.Accepted, len(result.Rejected)), fmt.Sprint(1, lines-1))
+}
