@@ -77,20 +77,25 @@ func TestIntegrationEverySyncIsNeeded(t *testing.T) {
 	for _, site := range sites {
 		t.Run(site, func(t *testing.T) {
 			t.Parallel()
-			var caught error
-			for seed := uint64(0); caught == nil && seed < 90; seed++ {
-				synctest.Test(t, func(t *testing.T) {
-					s := newSimulation(seed)
-					s.skipSync = func() bool { return calledFrom(site) }
-					caught = []func() error{func() error { return s.cutDuringRepair(t) }, s.killedTwice, s.run}[seed%3]()
-				})
+			for seed := range uint64(300) {
+				if caught := try(t, seed, site); caught != nil {
+					must(t, try(t, seed, "")) // it is the missing sync that fails
+					t.Logf("seed %d: %.200s", seed, caught)
+					return
+				}
 			}
-			if caught == nil {
-				t.Fatal("the simulation passes without this sync")
-			}
-			t.Logf("%.200s", caught)
+			t.Fatal("the simulation passes without this sync")
 		})
 	}
+}
+
+func try(t *testing.T, seed uint64, without string) (err error) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSimulation(seed)
+		s.skipSync = func() bool { return without != "" && calledFrom(without) }
+		err = []func() error{func() error { return s.cutDuringRepair(t) }, s.killedTwice, s.run}[seed%3]()
+	})
+	return err
 }
 
 // killedTwice kills a short life before each of its syncs, and then cuts the

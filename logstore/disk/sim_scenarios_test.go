@@ -47,6 +47,9 @@ func (s *simulation) cutDuringRepair(t *testing.T) error {
 	for i, cut := range append(images, slices.Repeat(images[done:], 10)...) {
 		s.points++
 		fs := cut.fs.PowerLoss(s.random)
+		if err := s.servesOnlyGoodLines(fs); err != nil {
+			return fmt.Errorf("cut %d of %d: %w", i, done, err)
+		}
 		after, err := Verify(simDir, s.options(fs))
 		if err != nil || after.Events < before.Events ||
 			i >= done && slices.ContainsFunc(after.Faults, func(f Fault) bool { return !f.Heals }) {
@@ -59,9 +62,6 @@ func (s *simulation) cutDuringRepair(t *testing.T) error {
 			}) {
 				return fmt.Errorf("cut %d of %d: an original is gone", i, done)
 			}
-		}
-		if err := s.servesOnlyGoodLines(fs); err != nil {
-			return fmt.Errorf("cut %d of %d: %w", i, done, err)
 		}
 	}
 	return nil
@@ -91,5 +91,5 @@ func (s *simulation) servesOnlyGoodLines(fs *crashfs.FS) (err error) {
 }
 
 func TestPowerLossDuringRepair(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { must(t, newSimulation(1).cutDuringRepair(t)) })
+	synctest.Test(t, func(t *testing.T) { must(t, newSimulation(0).cutDuringRepair(t)) })
 }

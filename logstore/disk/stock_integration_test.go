@@ -15,7 +15,7 @@ import (
 func TestIntegrationStockToolsReadSegments(t *testing.T) {
 	for c, tool := range map[logstore.Codec][]string{
 		logstore.Zstd: {"zstdcat"}, logstore.LZ4: {"lz4cat"}, logstore.Gzip: {"zcat"}, logstore.None: {"cat"},
-		logstore.Snappy: {"python3", "-m", "snappy", "-d"},
+		logstore.Snappy: {"python3", "-c", "import snappy, sys; snappy.stream_decompress(sys.stdin.buffer, sys.stdout.buffer)"},
 	} {
 		dir := t.TempDir()
 		log := open(t, dir, Options{JournalBytes: 8 << 20, BatchBytes: 300 << 10, Defaults: logstore.TopicConfig{Partitions: 1, Compression: c}})
