@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -141,7 +142,7 @@ func FuzzTokens(f *testing.F) {
 		f.Add(raw[:len(raw)-crc32.Size])
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		sealed := binary.BigEndian.AppendUint32(body[:len(body):len(body)], crc32.ChecksumIEEE(body))
+		sealed := binary.BigEndian.AppendUint32(slices.Clip(body), crc32.ChecksumIEEE(body))
 		for _, token := range []string{string(body), base64.RawURLEncoding.EncodeToString(sealed)} {
 			_, _, err := page(t, log, "a", token, 0)
 			if err != nil && !errors.Is(err, consumer.ErrBadCursor) && !errors.Is(err, logstore.ErrStalePosition) {

@@ -14,6 +14,7 @@ import (
 
 	"footfall/consumer"
 	"footfall/logstore"
+	"footfall/logstore/disk"
 )
 
 // shop is the group "g" on a log with a topic "a".
@@ -173,7 +174,7 @@ func TestAStuckPartitionIsReportedAndTheOthersFlow(t *testing.T) {
 			}
 			return nil
 		}, nil)
-		const remedy = "footfall groups seek g 3 --topic a --partition 0"
+		const remedy = "footfall groups seek g --topics a --partition 0 --offset 3"
 		if err := s.pollError(consumer.PollRequest{}); err == nil || !strings.Contains(err.Error(), remedy) {
 			s.Fatalf("got %v", err)
 		}
@@ -185,6 +186,43 @@ func TestAStuckPartitionIsReportedAndTheOthersFlow(t *testing.T) {
 		}
 		check(s, s.Seek(s.Context(), consumer.SeekRequest{Group: "g", Topics: []string{"a"}, Partition: new(0), Offset: new(int64(3))}))
 		s.poll(consumer.PollRequest{}, "[a/0/3]")
+	})
+}
+
+func TestAGroupThatRetentionOvertookIsTold(t *testing.T) {
+	inShop(t, []int{2}, func(s *shop) {
+		s.poll(consumer.PollRequest{Limit: 1}, "[a/0/0]")
+		check(s, s.log.ConfigureTopic(s.Context(), "a", logstore.TopicConfig{Retention: time.Minute, SegmentAge: time.Second}))
+		check(s, s.log.Log.(*disk.Log).Checkpoint(s.Context()))
+		<-time.After(10 * time.Minute)
+		write(s, s.log, "a", 0, 1)
+		err := s.pollError(consumer.PollRequest{})
+		if _, ok := errors.AsType[*logstore.ExpiredError](err); !ok || !strings.HasSuffix(err.Error(), "--partition 0 --to earliest") {
+			s.Fatalf("got %v", err)
+		}
+		lease, err := s.Poll(s.Context(), consumer.PollRequest{Group: "newcomer"})
+		check(s, err)
+		want(s, places(s, lease.Lines), "[a/0/2]")
+		check(s, s.Seek(s.Context(), consumer.SeekRequest{Group: "g", Topics: []string{"a"}, Partition: new(0)}))
+		s.poll(consumer.PollRequest{}, "[a/0/2]")
+	})
+}
+
+func TestARangeIsRepeatedWholeOrUpToDamage(t *testing.T) {
+	inShop(t, []int{2}, func(s *shop) {
+		write(s, s.log, "a", 0, 2)
+		s.poll(consumer.PollRequest{Worker: "w"}, "[a/0/0 a/0/1 a/0/2 a/0/3]")
+		write(s, s.log, "a", 0, 1)
+		s.log.readLimit = 1
+		old := s.poll(consumer.PollRequest{Worker: "w"}, "[a/0/0 a/0/1 a/0/2 a/0/3]")
+		s.log.setFaults(func(span logstore.Span) error {
+			if span.From.Offset == 2 {
+				return &logstore.DamageError{Topic: "a", First: 2, Next: logstore.Position{Offset: 3}}
+			}
+			return nil
+		}, nil)
+		s.poll(consumer.PollRequest{Worker: "w"}, "[a/0/0 a/0/1]")
+		s.is(s.ack(old), consumer.ErrStaleReceipt)
 	})
 }
 

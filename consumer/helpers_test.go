@@ -2,6 +2,7 @@ package consumer_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -33,6 +34,7 @@ func check(t fataler, err error) {
 type probe struct {
 	logstore.Log
 	puts, listings atomic.Int64
+	readLimit      int // makes Reads end early
 
 	mu       sync.Mutex
 	failRead func(logstore.Span) error
@@ -67,6 +69,7 @@ func (p *probe) Read(ctx context.Context, span logstore.Span, buf []byte) (logst
 			return logstore.Chunk{}, err
 		}
 	}
+	span.Limit = cmp.Or(p.readLimit, span.Limit)
 	return p.Log.Read(ctx, span, buf)
 }
 

@@ -236,12 +236,12 @@ func (g *group) gap(err error, span logstore.Span, earliest logstore.Position) *
 	if gap == nil {
 		return nil
 	}
-	to := "earliest"
+	to := "--to earliest"
 	if _, damaged := errors.AsType[*logstore.DamageError](err); damaged {
-		to = fmt.Sprint(gap.Resume.Offset)
+		to = fmt.Sprint("--offset ", gap.Resume.Offset)
 	}
-	gap.Remedy = fmt.Sprintf("to go on at offset %d, run: footfall groups seek %s %s --topic %s --partition %d",
-		gap.Resume.Offset, g.name, to, gap.Topic, gap.Partition)
+	gap.Remedy = fmt.Sprintf("to go on at offset %d, run: footfall groups seek %s --topics %s --partition %d %s",
+		gap.Resume.Offset, g.name, gap.Topic, gap.Partition, to)
 	return gap
 }
 

@@ -2,6 +2,8 @@ package sessions
 
 import (
 	"fmt"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -58,8 +60,8 @@ func TestABackfillGivesTheVisitsOfLiveTraffic(t *testing.T) {
 	var sent []event.Event
 	var live []event.Visit
 	onSite(t, Options{Timeout: 30 * time.Second}, func(s *site) {
-		for i, idle := range []time.Duration{0, 29, 30, 31, 1, 90} {
-			s.pass(idle * time.Second)
+		for i, idle := range []int{0, 29, 30, 31, 1, 90} {
+			s.pass(time.Duration(idle) * time.Second)
 			sent = append(sent, event.Event{VisitorID: "v", Time: time.Now(), URL: fmt.Sprint("/", i)})
 			s.send(sent[i])
 		}
@@ -145,4 +147,12 @@ func TestSessionsOutliveDeletedTopics(t *testing.T) {
 		s.pass(time.Minute)
 		s.wantCounts("[4]")
 	})
+}
+
+func TestTheManualHasTheMergedView(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/sessions.md")
+	check(t, err)
+	if view := event.MergedVisitsSQL(event.SessionsTopic); !strings.Contains(string(manual), view) {
+		t.Errorf("docs/sessions.md lacks:\n%s", view)
+	}
 }
