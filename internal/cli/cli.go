@@ -51,11 +51,12 @@ func Main(args []string, openAPI []byte) int {
 	context.AfterFunc(ctx, stop) // a second signal kills
 	p := &process{ctx: ctx, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, openAPI: openAPI}
 
-	if len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		args = []string{"--help"}
-	} else if args[0] == "help" {
+	case args[0] == "help":
 		args = append(args[1:], "--help")
-	} else if args[0] == "--version" {
+	case args[0] == "--version":
 		args = []string{"version"}
 	}
 	command, err := newParser().Parse(args)

@@ -105,10 +105,20 @@ func (ids lineIDs) prepare(text []byte) (event []byte, fault string) {
 	case s.TooDeep:
 		return nil, fmt.Sprintf("the event is nested over %d levels deep: flatten its props", ingest.MaxDepth)
 	case !ok || !s.Take('}') || !s.AtEnd():
-		return nil, fmt.Sprintf("the line is not one JSON object: mend it at byte %d", s.Pos+1)
+		return nil, syntaxFault(text, s.Pos)
 	case hasID || members == 0:
 		return bytes.Clone(text), ""
 	}
 	// The id goes last, where it overrides an empty one.
 	return fmt.Appendf(nil, `%s,"id":"%s"}`, text[:len(text)-1], ids.next(text)), ""
+}
+
+func syntaxFault(text []byte, at int) string {
+	switch {
+	case bytes.Contains(text, []byte("}\r{")):
+		return "lines end in a lone carriage return: convert them with tr '\\r' '\\n'"
+	case at >= len(text):
+		return "the line ends before its JSON object does: put each event on one line"
+	}
+	return fmt.Sprintf("the line is not one JSON object: mend byte %d, at %.12q", at+1, text[at:])
 }

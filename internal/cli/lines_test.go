@@ -73,6 +73,14 @@ func TestABadLineCostsNoOther(t *testing.T) {
 	}
 }
 
+func TestASyntaxFaultNamesItsCause(t *testing.T) {
+	for text, want := range map[string]string{"{}\r{}": "carriage return", `{"a":`: "ends before", `{"a":NaN}`: `byte 6, at "NaN}"`} {
+		if _, fault := (lineIDs{}).prepare([]byte(text)); !strings.Contains(fault, want) {
+			t.Errorf("%q: %s", text, fault)
+		}
+	}
+}
+
 func TestWhatIsNoNDJSONIsRefused(t *testing.T) {
 	whole := gzipped(strings.Repeat("{\"type\":\"a\"}\n", 9))
 	for text, want := range map[string]string{"\n[{}]": "jq -c", "{\n\"type\":\"a\"\n}": "jq -c", whole[:len(whole)-9]: "unexpected EOF"} {

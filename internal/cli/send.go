@@ -150,16 +150,17 @@ func (s *sender) readFile(name string, yield func(line) bool) error {
 
 func (s *sender) post(lines []line) error {
 	// In an array each line is exactly one event, so an index names a line.
-	body, sent := append(s.body[:0], '['), make([]*line, 0, len(lines))
+	s.body = append(s.body[:0], '[')
+	sent := make([]*line, 0, len(lines))
 	for i := range lines {
 		if l := &lines[i]; l.fault == "" {
 			if len(sent) > 0 {
-				body = append(body, ',')
+				s.body = append(s.body, ',')
 			}
-			body, sent = append(body, l.event...), append(sent, l)
+			s.body, sent = append(s.body, l.event...), append(sent, l)
 		}
 	}
-	s.body = append(body, ']')
+	s.body = append(s.body, ']')
 	var result ingest.Result
 	if err := consumer.Retry(s.ctx, s.logger(), s.patience, func() (err error) {
 		result, err = s.client.Send(s.ctx, s.body, true)

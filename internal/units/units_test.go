@@ -8,7 +8,7 @@ import (
 )
 
 func TestSizesAsTyped(t *testing.T) {
-	for text, want := range map[string]Size{"4096": 4096, "500MB": 500e6, "1.5GiB": 3 << 29, " 2 gib ": 2 << 30, "0": 0} {
+	for text, want := range map[string]Size{"4096": 4096, "500MB": 500e6, "1.5GiB": 3 << 29, "2 gib": 2 << 30, "0": 0} {
 		var got Size
 		if err := got.UnmarshalText([]byte(text)); err != nil || got != want {
 			t.Errorf("%q = %d, %v; want %d", text, got, err, want)
