@@ -799,7 +799,19 @@ components:
                   expires_at: { type: string, format: date-time }
                   deliveries: { type: integer }
 
-    Export: { type: object }
+    Export:
+      type: object
+      additionalProperties: false
+      required: [name, destination, lag, errors]
+      properties:
+        name: { type: string }
+        destination: { type: string, description: Without credentials. }
+        format: { type: string }
+        lag: { type: integer, format: int64, description: The events that the destination lacks. }
+        last_success_at: { type: string, format: date-time }
+        last_error: { type: string, description: Why the export is failing now. A success clears it. }
+        last_error_at: { type: string, format: date-time }
+        errors: { type: integer, format: int64 }
 
     Problem:
       type: object

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"net/netip"
@@ -9,7 +11,10 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
+
+	"footfall/ingest"
 )
 
 // DefaultMaxConnections suits LimitListener on either listener.
@@ -50,6 +55,11 @@ const (
 	overloadRate   = 10 // beacons a second for one client while the server is over half full
 	burstSeconds   = 10
 	trackedClients = 1 << 16
+
+	// These are in the units of mostEvents. A single event needs no room.
+	maxDecodingEvents = 8 * ingest.MaxEvents
+	freeEvents        = 32
+	maxQueueTime      = 3 * time.Second // SDKs give up after five
 )
 
 // edge admits beacons. While the server is under half full it does no more
@@ -59,11 +69,12 @@ const (
 type edge struct {
 	Limits
 	beacons, bytes atomic.Int64
+	decoding       *semaphore.Weighted
 	fixed, fair    *clientRates
 }
 
 func newEdge(limits Limits) *edge {
-	e := &edge{Limits: limits, fair: newClientRates(overloadRate)}
+	e := &edge{Limits: limits, decoding: semaphore.NewWeighted(maxDecodingEvents), fair: newClientRates(overloadRate)}
 	if limits.RateLimit > 0 {
 		e.fixed = newClientRates(limits.RateLimit)
 	}
@@ -100,16 +111,41 @@ func (e *edge) halfFull(beacons, length int64) bool {
 }
 
 // enter counts a beacon once its body is here, so that stalled senders take no
-// place. After true, call leave.
-func (e *edge) enter() bool {
+// place. A beacon of many events also waits for room to decode them, holding
+// only its body meanwhile. Unless there is an error, call leave.
+func (e *edge) enter(events int64) (err error) {
 	if e.beacons.Add(1) > int64(e.MaxBeaconsInFlight) {
-		e.leave()
-		return false
+		err = overloaded()
+	} else if events > freeEvents {
+		ctx, cancel := context.WithTimeout(storing(), maxQueueTime)
+		defer cancel()
+		if e.decoding.Acquire(ctx, events) != nil {
+			err = overloaded()
+		}
 	}
-	return true
+	if err != nil {
+		e.beacons.Add(-1)
+	}
+	return err
 }
 
-func (e *edge) leave() { e.beacons.Add(-1) }
+func (e *edge) leave(events int64) {
+	if events > freeEvents {
+		e.decoding.Release(events)
+	}
+	e.beacons.Add(-1)
+}
+
+// mostEvents bounds the events of a body without parsing it. Bytes alone do not
+// bound memory: two of them can become a stored record of a KiB. For a usual
+// event this is some fifteen times too high.
+func mostEvents(body []byte) int64 {
+	n := 1
+	for _, separator := range []byte(",\n{[") {
+		n += bytes.Count(body, []byte{separator})
+	}
+	return int64(min(n, ingest.MaxEvents))
+}
 
 // reserve takes n more bytes for a body that then holds total. Big bodies stop
 // short of the whole budget, so that stalled uploads leave room for batches of

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -60,6 +61,7 @@ func TestStalledAndCutOffBodies(t *testing.T) {
 }
 
 func TestStalledUploadsLeaveRoomForOthers(t *testing.T) {
+	t.Parallel()
 	f := start(t)
 	var uploads []net.Conn
 	for range 20 {
@@ -132,6 +134,38 @@ func TestOverloadShedsBusyClientsFirstAndThenEveryone(t *testing.T) {
 		(<-held).is(http.StatusOK)
 	}
 	f.beacon(oneEvent, from("203.0.113.1")).is(http.StatusOK)
+}
+
+func TestTinyEventsWaitForRoomAndSingleBeaconsDoNot(t *testing.T) {
+	t.Parallel()
+	log := gatedLog{gate: make(chan struct{})}
+	f := start(t, func(o *api.Options) { log.Log = o.Log; o.Log = log })
+	const senders, room = 12, 8
+	held := make(chan reply, senders)
+	for range senders {
+		go func() { held <- f.beacon(strings.Repeat(`{"type":"slow"}`+"\n", 5000)) }()
+	}
+	for range senders - room {
+		(<-held).fails(http.StatusServiceUnavailable, "overloaded")
+	}
+	f.beacon(oneEvent).is(http.StatusOK)
+	close(log.gate)
+	for range room {
+		(<-held).is(http.StatusOK)
+	}
+}
+
+func TestBeaconOfASenderThatLeavesIsStored(t *testing.T) {
+	f := start(t)
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, r := range []*http.Request{
+		httptest.NewRequestWithContext(gone, http.MethodGet, "/v1/pixel.gif?type=a&id=0", nil),
+		httptest.NewRequestWithContext(gone, http.MethodPost, "/v1/events", strings.NewReader(`{"type":"a","id":"1"}`+strings.Repeat("\n", 100))),
+	} {
+		f.api.Public().ServeHTTP(httptest.NewRecorder(), r)
+	}
+	wantIDs(t, f.call("GET /v1/topics/a/events", "").events(), 0, 2)
 }
 
 func TestConnectionLimitEvictsIdleConnections(t *testing.T) {

@@ -220,10 +220,10 @@ func decode[T any](r reply) (value T) {
 
 // stored is what tests look at in an event.
 type stored struct {
-	Topic, ID, Time string
-	Partition       int
-	Offset          int64
-	UserAgent       string `json:"user_agent"`
+	Topic, ID, Site, Time string
+	Partition             int
+	Offset                int64
+	UserAgent             string `json:"user_agent"`
 }
 
 func parse(t testing.TB, lines []byte) (events []stored) {

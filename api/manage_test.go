@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"footfall/api"
 	"footfall/api/wire"
 	"footfall/consumer"
+	"footfall/consumer/export"
 	"footfall/logstore"
 )
 
@@ -133,8 +135,37 @@ func TestTokensAreListedWithoutSecrets(t *testing.T) {
 	}
 }
 
+func FuzzAdminInput(f *testing.F) {
+	server := start(f)
+	server.send("a", 0, 10)
+	server.api.Drain() // so that nothing waits
+	routes := []string{
+		"GET /v1/topics", "GET /v1/topics/a/events", "GET /v1/topics/a/stream", "GET /v1/topics/a/partitions/0/events",
+		"GET /v1/topics/a/partitions/0/position", "POST /v1/groups/g/poll", "POST /v1/groups/g/seek", "POST /v1/groups/g/extend",
+		"PATCH /v1/topics/a", "POST /v1/tokens", "GET /v1/pixel.gif",
+	}
+	for i := range routes {
+		f.Add(uint8(i), "wait=1s&limit=3&from=latest", `{"retention":"1d","retention_bytes":5}`)
+		f.Add(uint8(i), "offset=1&epoch=0&until=2", `{"name":"a","scopes":["read"]}`)
+	}
+	f.Fuzz(func(t *testing.T, route uint8, query, body string) {
+		method, path, _ := strings.Cut(routes[int(route)%len(routes)], " ")
+		r, w := httptest.NewRequest(method, path, strings.NewReader(body)), httptest.NewRecorder()
+		r.URL.RawQuery = query
+		r.Header.Set("Authorization", "Bearer "+adminToken)
+		if server.api.Admin().ServeHTTP(w, r); w.Code == http.StatusInternalServerError {
+			t.Fatalf("%s", w.Body)
+		}
+	})
+}
+
 func TestExportsShowsTheStatusFunction(t *testing.T) {
-	f := start(t, func(o *api.Options) { o.Exports = func() any { return []map[string]string{{"name": "lake"}} } })
+	now := time.Now()
+	f := start(t, func(o *api.Options) {
+		o.Exports = func() any {
+			return []export.Status{{Name: "lake", Format: "csv", LastSuccessAt: now, LastError: "x", LastErrorAt: now}}
+		}
+	})
 	if got := string(f.call("GET /v1/exports", "").is(http.StatusOK).body); !strings.Contains(got, "lake") {
 		t.Errorf("got %s", got)
 	}

@@ -38,6 +38,7 @@ func TestSmallReplyHoldsEveryPartition(t *testing.T) {
 }
 
 func TestAnyMixOfLimitsAndFormatsYieldsEachEventOnce(t *testing.T) {
+	t.Parallel()
 	f := start(t)
 	const batch = 40
 	for _, c := range logstore.Codecs() {

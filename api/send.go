@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -74,6 +75,10 @@ func (a *API) admit(r *http.Request, token *tokens.Token) (ingest.Sender, error)
 	return sender, a.edge.admit(sender.Client.Addr, sender.Backend, r.ContentLength)
 }
 
+// storing is the context for storing a beacon. It is not the request's: a page
+// that sends on its way out hangs up at once, and its events still count.
+func storing() context.Context { return context.Background() }
+
 func (a *API) postEvents(w http.ResponseWriter, r *http.Request, token *tokens.Token) error {
 	sender, err := a.admit(r, token)
 	if err != nil {
@@ -90,13 +95,14 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request, token *tokens.T
 		return err
 	}
 	defer a.bodies.put(body)
-	if !a.edge.enter() {
-		return overloaded()
+	events := mostEvents(body.data)
+	if err := a.edge.enter(events); err != nil {
+		return err
 	}
 	a.metrics.received.Add(float64(len(body.data)))
 	result, err := func() (ingest.Result, error) {
-		defer a.edge.leave()
-		return a.Ingest.Native(r.Context(), body.data, sender)
+		defer a.edge.leave(events) // before the reply, which a client may be slow to take
+		return a.Ingest.Native(storing(), body.data, sender)
 	}()
 	if err != nil {
 		return err
@@ -114,12 +120,12 @@ func (a *API) getPixel(w http.ResponseWriter, r *http.Request, token *tokens.Tok
 	if q.err != nil {
 		return q.err
 	}
-	if !a.edge.enter() {
-		return overloaded()
+	if err := a.edge.enter(1); err != nil {
+		return err
 	}
-	defer a.edge.leave()
+	defer a.edge.leave(1)
 	a.metrics.received.Add(float64(len(r.URL.RawQuery)))
-	result, err := a.Ingest.Query(r.Context(), q.Values, sender)
+	result, err := a.Ingest.Query(storing(), q.Values, sender)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"footfall/api"
 	"footfall/ingest"
 	"footfall/logstore"
 	"footfall/logstore/codec"
@@ -37,6 +38,10 @@ func TestBeaconOutcomes(t *testing.T) {
 	if got.Accepted != 1 || got.Duplicates != 1 || len(got.Rejected) != 1 || got.Rejected[0].Index != 1 {
 		t.Errorf("got %+v", got)
 	}
+	f.beacon(`{"type":"c"}`, "Origin: https://shop.example").is(http.StatusOK)
+	if e := f.call("GET /v1/topics/c/events", "").events(); e[0].Site != "shop.example" {
+		t.Errorf("the origin did not name the site: %+v", e)
+	}
 	f.beacon(`{"id":"2"}`).is(http.StatusUnprocessableEntity)
 	f.beacon(`{"type":"b"}`, "User-Agent: probe", bearer(adminToken)).is(http.StatusOK)
 	for topic, want := range map[string]string{"a": "probe", "b": ""} {
@@ -61,6 +66,7 @@ func TestBackfillIgnoresSentAt(t *testing.T) {
 }
 
 func TestBodiesOfEverySizeAndEncoding(t *testing.T) {
+	t.Parallel()
 	f := start(t)
 	padded := func(size int) string { return strings.Repeat(" ", size-12) + `{"type":"a"}` }
 	for encoding, c := range map[string]logstore.Codec{"identity": logstore.None, "GZIP": logstore.Gzip, "zstd": logstore.Zstd} {
@@ -108,6 +114,19 @@ func TestCORSIsOnThePublicListenerOnly(t *testing.T) {
 	if r := f.call("GET /v1/topics", "", "Origin: "+origin); r.header.Get("Access-Control-Allow-Origin") != "" {
 		t.Error("the admin listener allows another origin")
 	}
+}
+
+func FuzzMostEventsIsABound(f *testing.F) {
+	ingester := start(f).api.Ingest
+	for _, seed := range []string{`1 1 1 1`, `"a""a""a"`, `[1][1][1]`, `[1 1 1 1]`, "1\r1\r1\r1", `{}{}{}`, `}}}]]]`, "x\tx\tx", `null true false`, `{"events":[1,2]}`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		result, _ := ingester.Native(t.Context(), body, ingest.Sender{})
+		if events := result.Accepted + result.Duplicates + len(result.Rejected); int64(events) > api.MostEvents(body) {
+			t.Fatalf("%d events in %q", events, body)
+		}
+	})
 }
 
 func FuzzCompressedBody(f *testing.F) {

@@ -1,0 +1,3 @@
+package api
+
+func MostEvents(body []byte) int64 { return mostEvents(body) }
