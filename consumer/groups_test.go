@@ -97,13 +97,16 @@ func TestAnExpiredLeaseWakesAPollWithTheSameRange(t *testing.T) {
 func TestAWorkerGetsBackWhatItsDeadPollWasGiven(t *testing.T) {
 	inShop(t, []int{0}, func(s *shop) {
 		var polls sync.WaitGroup
-		for range 2 {
-			polls.Go(func() { s.poll(consumer.PollRequest{Worker: "w", Wait: time.Second}, "[a/0/0]") })
+		for _, p := range []struct{ worker, events string }{{"w", "[a/0/0]"}, {"other", "[]"}, {"w", "[a/0/0]"}} {
+			wait := time.Second
+			if p.worker == "other" {
+				wait = time.Hour // it stays ahead of the second poll of w
+			}
+			polls.Go(func() { s.poll(consumer.PollRequest{Worker: p.worker, Wait: wait, Lease: 2 * time.Hour}, p.events) })
 			synctest.Wait()
 		}
 		time.AfterFunc(time.Millisecond, func() { write(s, s.log, "a", 0, 1) })
 		polls.Wait()
-		s.poll(consumer.PollRequest{Worker: "other"}, "[]")
 	})
 }
 
