@@ -114,9 +114,9 @@ func (r *csvRows) write(lines []byte) error {
 // appendCSVText quotes text, behind an apostrophe if a spreadsheet would run it.
 func appendCSVText(buf, text []byte) []byte {
 	buf = append(buf, '"')
-	first, _ := utf8.DecodeRune(bytes.TrimLeftFunc(text, unicode.IsSpace))
+	first, _ := utf8.DecodeRune(bytes.TrimLeftFunc(text, func(r rune) bool { return unicode.Is(unicode.Zs, r) }))
 	switch first {
-	case '=', '+', '-', '@', '＝', '＋', '－', '＠':
+	case '=', '+', '-', '@', '\t', '\r', '\n', '＝', '＋', '－', '＠':
 		buf = append(buf, '\'')
 	}
 	for {

@@ -126,6 +126,9 @@ func (e *exporter) plan(ctx context.Context, log listing, reached places, size j
 			if err != nil {
 				return nil, err
 			}
+			if _, known := reached[topic.Name]; !known && partition.Start.Offset > 0 {
+				e.Logger.Warn("export starts after events that retention has deleted", "topic", topic.Name, "partition", i, "offset", partition.Start.Offset)
+			}
 			if behind := max(0, partition.End.Offset-j.From[i].Offset); behind > 0 || moved {
 				j.Spans = append(j.Spans, span{Partition: i, End: partition.End})
 				due += behind

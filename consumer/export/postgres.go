@@ -38,7 +38,7 @@ func parsePostgres(to string) (*pgx.ConnConfig, error) {
 	// the password to where it would be shown.
 	u, urlErr := url.Parse(to)
 	config, err := pgx.ParseConfig(to)
-	if urlErr != nil || err != nil || strings.Contains(u.Path+u.Fragment, "@") {
+	if urlErr != nil || err != nil || strings.Contains(u.Path+u.Fragment, "@") || u.Path == "" && strings.Contains(u.RawQuery, "@") {
 		return nil, errors.New("the PostgreSQL URL is malformed or has a wrong parameter: write " +
 			"postgres://user:password@host:5432/database?sslmode=require, with special characters in the password percent-encoded")
 	}

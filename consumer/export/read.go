@@ -60,7 +60,7 @@ func (e *exporter) read(ctx context.Context, j job, s span, handle func(lines []
 		err = e.checkSpan(ctx, j.Topic, s)
 	}
 	at.Position = positions[j.Topic][s.Partition]
-	if err == nil && at.Offset != s.Until {
+	if err == nil && at.Offset < s.Until {
 		err = fmt.Errorf("%s/%d was read to offset %d instead of %d", j.Topic, s.Partition, at.Offset, s.Until)
 	}
 	return at, gaps, err
@@ -75,15 +75,14 @@ func (p *place) see(line []byte) {
 // abandon gives up a span whose events the log no longer has. The place that
 // it returns is stale too, so that the next plan relocates it.
 func (e *exporter) abandon(j job, s span, cause error) (place, []gap, error) {
-	switch {
-	case errors.Is(cause, logstore.ErrUnknownTopic), errors.Is(cause, logstore.ErrStalePosition):
-		if err := e.allowGap(j.Topic, s.Partition, cause); err != nil {
-			return place{}, nil, err
-		}
-		return place{s.End, j.ListedAt}, []gap{{j.Topic, s.Partition, j.From[s.Partition].Offset, s.End.Offset, cause.Error()}}, nil
-	default:
-		return place{}, nil, cause
+	err := cause
+	if errors.Is(cause, logstore.ErrUnknownTopic) { // deleting it was the operator's decision
+		e.Logger.Warn("a topic was deleted while it was being exported", "topic", j.Topic)
+		err = nil
+	} else if errors.Is(cause, logstore.ErrStalePosition) {
+		err = e.allowGap(j.Topic, s.Partition, cause)
 	}
+	return place{s.End, j.ListedAt}, []gap{{j.Topic, s.Partition, j.From[s.Partition].Offset, s.End.Offset, cause.Error()}}, err
 }
 
 func (e *exporter) allowGap(topic string, partition int, cause error) error {

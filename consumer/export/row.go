@@ -90,6 +90,9 @@ func (p *parser) value(scan *jsonscan.Scanner, line []byte, kind event.Kind, c *
 		} else if ok {
 			c.text = line[scan.Pos-1-len(raw) : scan.Pos-1]
 		}
+		if scan.BadText {
+			c.text = bytes.ToValidUTF8(c.text, []byte("\uFFFD"))
+		}
 	case kind == event.Timestamp && quoted:
 		raw, _, _ := scan.Quoted()
 		t, err := time.Parse(time.RFC3339, raw)
@@ -100,7 +103,10 @@ func (p *parser) value(scan *jsonscan.Scanner, line []byte, kind event.Kind, c *
 			n, err := strconv.ParseInt(raw, 10, 64)
 			c.set, c.number = err == nil, n
 		} else if ok && kind == event.Object {
-			c.set, c.text = true, portableJSON(line[scan.Pos-len(raw):scan.Pos])
+			c.set, c.text = true, line[scan.Pos-len(raw):scan.Pos]
+			if scan.BadText {
+				c.text = portableJSON(c.text)
+			}
 		}
 	}
 }
