@@ -88,6 +88,7 @@ type exporter struct {
 	config  Config
 	reader  logstore.Reader
 	workers int
+	buffers chan []byte // to read into, one for each worker
 	open    func(context.Context, listing) (sink, error)
 
 	mu          sync.Mutex // covers the rest, and calls of Progress
@@ -101,6 +102,10 @@ type exporter struct {
 
 func newExporter(reader logstore.Reader, config Config, options Options) *exporter {
 	e := &exporter{Options: options, config: config, reader: reader, workers: min(runtime.GOMAXPROCS(0), maxWorkers)}
+	e.buffers = make(chan []byte, e.workers)
+	for range e.workers {
+		e.buffers <- nil
+	}
 	e.config.Topics = config.topics()
 	e.Logger = cmp.Or(e.Logger, slog.New(slog.DiscardHandler))
 	e.open = e.openFiles

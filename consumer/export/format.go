@@ -36,7 +36,7 @@ func formatNamed(name string) *format {
 	textSize := jobSize{events: 1_000_000, bytes: 256 << 20}
 	switch name {
 	case "parquet":
-		return &format{jobSize{events: 1_000_000, bytes: 1 << 30}, createParquet}
+		return newParquet()
 	case "csv":
 		return &format{textSize, createCSV}
 	case "ndjson":

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress/zstd"
+	parquetzstd "github.com/parquet-go/parquet-go/compress/zstd"
 
 	"footfall/event"
 )
@@ -25,8 +26,26 @@ const (
 	dictionaryBytes = 512 << 10
 )
 
-// zstdFast is shared for the sake of its pool of encoders.
-var zstdFast = &zstd.Codec{Level: zstd.SpeedFastest}
+// pageCodec is zstd with a window that fits a page. The library's own keeps
+// 16 MB for each encoder, and builds them anew after garbage collections.
+type pageCodec struct {
+	*parquetzstd.Codec
+	encoder *zstd.Encoder
+}
+
+func (c pageCodec) Encode(dst, src []byte) ([]byte, error) {
+	return c.encoder.EncodeAll(src, dst[:0]), nil
+}
+
+func newParquet() *format {
+	encoder, _ := zstd.NewWriter(nil, // the options are constant and valid
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(2*pageBytes), zstd.WithEncoderConcurrency(maxWorkers+1),
+		zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
+	codec := pageCodec{new(parquetzstd.Codec), encoder}
+	return &format{jobSize{events: 1_000_000, bytes: 1 << 30}, func(out io.Writer, t table) (fileWriter, error) {
+		return createParquet(out, t, codec), nil
+	}}
+}
 
 // orderedGroup keeps columns in stored order; parquet.Group sorts them by name.
 type orderedGroup struct {
@@ -57,11 +76,11 @@ type parquetFile struct {
 	table  table
 }
 
-func createParquet(out io.Writer, t table) (fileWriter, error) {
+func createParquet(out io.Writer, t table, codec pageCodec) *parquetFile {
 	root := orderedGroup{Group: parquet.Group{}}
 	// Version 1 pages and these encodings are what every reader knows.
 	options := []parquet.WriterOption{
-		parquet.Compression(zstdFast), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
+		parquet.Compression(codec), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
 		parquet.PageBufferSize(pageBytes), parquet.DictionaryMaxBytes(dictionaryBytes),
 	}
 	for _, column := range t.columns {
@@ -73,7 +92,7 @@ func createParquet(out io.Writer, t table) (fileWriter, error) {
 			options = append(options, parquet.SkipPageBounds(column.Name))
 		}
 	}
-	return &parquetFile{writer: parquet.NewWriter(out, append(options, parquet.NewSchema(t.name, root))...), table: t}, nil
+	return &parquetFile{writer: parquet.NewWriter(out, append(options, parquet.NewSchema(t.name, root))...), table: t}
 }
 
 func (f *parquetFile) begin() rowWriter {

@@ -33,7 +33,9 @@ func (e *exporter) read(ctx context.Context, j job, s span, handle func(lines []
 	}
 	positions := consumer.Positions{j.Topic: make([]logstore.Position, s.Partition+1)}
 	positions[j.Topic][s.Partition] = at.Position
-	err := consumer.Follow(ctx, window{e.reader, s}, consumer.Options{
+	buf := <-e.buffers
+	defer func() { e.buffers <- buf }()
+	err := consumer.Follow(ctx, window{e.reader, s, &buf}, consumer.Options{
 		Topics: []string{j.Topic}, Positions: positions, Once: true, Patience: patience, Logger: e.Logger,
 		OnGap: func(_ context.Context, g *consumer.GapError) error {
 			if errors.Is(g, logstore.ErrStalePosition) {
@@ -125,6 +127,7 @@ func (e *exporter) checkPosition(ctx context.Context, topic string, partition in
 type window struct {
 	logstore.Reader
 	span
+	buf *[]byte // outlives the loop, which would grow a new one for each span
 }
 
 func (w window) Topic(_ context.Context, name string) (logstore.Topic, error) {
@@ -133,9 +136,13 @@ func (w window) Topic(_ context.Context, name string) (logstore.Topic, error) {
 	return logstore.Topic{Name: name, Partitions: partitions}, nil
 }
 
-func (w window) Read(ctx context.Context, s logstore.Span, buf []byte) (logstore.Chunk, error) {
+func (w window) Read(ctx context.Context, s logstore.Span, _ []byte) (logstore.Chunk, error) {
 	if s.From.Offset >= w.Until {
 		return logstore.Chunk{Next: s.From}, nil
 	}
-	return w.Reader.Read(ctx, s, buf)
+	chunk, err := w.Reader.Read(ctx, s, *w.buf)
+	if cap(chunk.Lines) > cap(*w.buf) {
+		*w.buf = chunk.Lines[:0]
+	}
+	return chunk, err
 }

@@ -47,7 +47,7 @@ func TestIntegrationRecipesRunAsWritten(t *testing.T) {
 		if got := python(t, dir, recipe, "query.py", engine); got != "order,2,42,2" {
 			t.Errorf("%s gives %q", engine, got)
 		}
-		everything := "SELECT count(id), count(title), count(time), sum(" + probe + "(props)::INTEGER) FROM events"
+		everything := "SELECT count(id), count(title), count(time), count(CASE WHEN " + probe + "(props) THEN 1 END) FROM events"
 		if got := python(t, dir, recipe+everything, "query.py", engine); got != "12,4,2,9" {
 			t.Errorf("%s counts %q", engine, got)
 		}

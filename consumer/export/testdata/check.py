@@ -27,7 +27,10 @@ def main(folder: str, form: str, log: str, columns: dict[str, str]) -> None:
     else:
         sources["duckdb"] = f"read_ndjson({files}, columns = {columns})"
 
-    fields = ", ".join(f'"{name}"::{kind}::VARCHAR' for name, kind in columns.items())
+    # DuckDB respells the log's props as it reads them (12.50 is 12.5), and -> does the same to ours.
+    fields = ", ".join(
+        f"""("{name}"::{kind} {"-> '$'" if kind == "JSON" else ""})::VARCHAR""" for name, kind in columns.items()
+    )
     digests = {}
     for reader, source in sources.items():
         day = "received_at::DATE" if reader == "log" else "date::DATE"
