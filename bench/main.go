@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -74,6 +75,7 @@ func run() {
 	must.Do(rig.LoadCore.Pin(ctx))
 	// The load blocks its thread in epoll, and readers need one of their own.
 	runtime.GOMAXPROCS(2)
+	debug.SetGCPercent(400)
 
 	failed := false
 	for _, s := range chosen {

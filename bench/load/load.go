@@ -79,6 +79,9 @@ func Run(ctx context.Context, target Target, options Options) (*Result, error) {
 		head += "Authorization: Bearer " + target.Token + "\r\n"
 	}
 	l := &loop{Options: options, addr: addr, head: head, result: new(Result)}
+	if options.Track { // growing it would stall an open loop
+		l.result.IDs = make([]uint64, 0, int(options.Rate*options.Duration.Seconds())+options.Batch)
+	}
 	return l.result, l.run(ctx)
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // storedBytes sends in real time, since both systems close batches by the
-// clock. It measures no speed, so it needs no quiet machine.
+// clock. A busy machine flatters Kafka, whose batches grow during a stall.
 func storedBytes(b *bench) {
 	rates := []float64{traffic.DefaultRate, 8400}
 	// The faster stream fills its batches long before they grow old.

@@ -15,9 +15,11 @@ func groups(b *bench) {
 
 	s := samples{}
 	for range b.Runs {
-		before := b.usage(f)
+		used := b.meter(f)
 		result := b.send(&f.System, paced(source, rate, b.duration(1)))
-		s.add("cpu", 100*(b.usage(f).CPU-before.CPU).Seconds()/result.Elapsed.Seconds())
+		server, own := used()
+		s.add("cpu", server)
+		s.add("own", own)
 		want += groupCount * result.Acked
 		delays := fs.catchUp(want)
 		s.add("rate", result.Rate())
@@ -27,8 +29,8 @@ func groups(b *bench) {
 	}
 	fs.stop()
 
-	b.Table("15 groups following", "Events a second", "p99 reply, ms", "p50 receipt, ms", "p99 receipt, ms", "Server CPU, %").
-		Add(f.Name, s.medians("rate", "reply", "p50", "p99", "cpu")...)
+	b.Table("15 groups following", "Events a second", "p99 reply, ms", "p50 receipt, ms", "p99 receipt, ms", "Server CPU, %", "Load CPU, %").
+		Add(f.Name, s.medians("rate", "reply", "p50", "p99", "cpu", "own")...)
 	b.Check("p99 from sending to receipt, ms", s.median("p99"), report.AtMost(50))
 	b.Compare("Events a second sent", s.median("rate"), rate, report.AtLeast(0.98))
 	b.Check("Deliveries missing or extra", math.Abs(float64(int64(want)-fs.events.Load())), report.AtMost(0))

@@ -165,10 +165,10 @@ func (b *bench) measureGarbage(e *entrant, shape load.Options, garbage samples) 
 		}
 		garbage.add(row+name, (value-base[series])*scale)
 	}
-	note("objects", "go_memstats_mallocs_total", before, 1/float64(t.Acked))
-	note("bytes", "go_memstats_alloc_bytes_total", before, 1/float64(t.Acked))
-	note("paused", "go_gc_duration_seconds_sum", before, 1000/t.Elapsed.Seconds())
-	note("longest", `go_gc_duration_seconds{quantile="1"}`, nil, 1000)
+	note("objects", "footfall_go_memstats_mallocs_total", before, 1/float64(t.Acked))
+	note("bytes", "footfall_go_memstats_alloc_bytes_total", before, 1/float64(t.Acked))
+	note("paused", "footfall_go_gc_duration_seconds_sum", before, 1000/t.Elapsed.Seconds())
+	note("longest", `footfall_go_gc_duration_seconds{quantile="1"}`, nil, 1000)
 	return t
 }
 

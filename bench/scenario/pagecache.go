@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -15,7 +16,9 @@ import (
 const tailRate = 10_000
 
 func pageCache(b *bench) {
-	f, source := b.Serve(b.ctx, noAnalytics), b.live()
+	// The log keeps the last few MiB of each partition cached. With few
+	// partitions, most of a small log lies before that.
+	f, source := b.Serve(b.ctx, noAnalytics, "--partitions", "1"), b.live()
 	b.fill(f, source, b.Events)
 	history := f.Partitions(b.ctx)
 	f.Kill()
@@ -49,7 +52,7 @@ func pageCache(b *bench) {
 		})
 	}
 
-	afterRestart, _, _ := step("tail readers only", follow)
+	afterRestart, warmShare, _ := step("tail readers only", follow)
 	step("75% tail, 25% history", func() float64 {
 		start := fs.bytes.Load()
 		reader := backfill(func(ctx context.Context) {
@@ -67,13 +70,14 @@ func pageCache(b *bench) {
 	fs.stop()
 	afterBackfill, _, _ := step("the whole tail again", func() float64 {
 		f.Since(history).Replay(b.ctx, writer(func(p []byte) { fs.bytes.Add(int64(len(p))) }))
-		return report.Median(nil)
+		return math.NaN()
 	})
 
-	b.Check("Disk read by tail readers after a restart, MB", afterRestart, report.AtMost(0))
-	b.Check("Disk read for the tail after a backfill, MB", afterBackfill, report.AtMost(0))
+	const metadataMB = 0.1 // what the file system reads in order to append
+	b.Check("Disk read by tail readers after a restart, MB", afterRestart, report.AtMost(metadataMB))
+	b.Check("Disk read for the tail after a backfill, MB", afterBackfill, report.AtMost(metadataMB))
 	b.Check("Tail still cached after a backfill, %", tailShare, report.AtLeast(99))
-	b.Check("History that a backfill leaves cached, %", historyShare, report.AtMost(10))
+	b.Check("Cold history that a backfill leaves cached, %", 100*(historyShare-warmShare)/(100-warmShare), report.AtMost(10))
 }
 
 func evict(f *system.Footfall) {

@@ -3,9 +3,11 @@ package scenario
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -140,9 +142,14 @@ func (b *bench) drain(f *system.Footfall) float64 {
 func (b *bench) decompress(segments []string) float64 {
 	var events atomic.Int64
 	tool := b.ServerCore.Command(b.ctx, append([]string{b.Debian(b.ctx, "zstd", "/usr/bin/zstd"), "-dc"}, segments...)...)
-	pipe := must.Get(tool.StdoutPipe())
+	pipe, input, err := os.Pipe()
+	must.Do(err)
+	defer pipe.Close()
+	// With the usual 64 KiB the tool would spend its time waiting for the reader.
+	must.Get(unix.FcntlInt(input.Fd(), unix.F_SETPIPE_SZ, 1<<20))
+	tool.Stdout = input
 	start := time.Now()
-	must.Do(tool.Start())
+	must.Do(errors.Join(tool.Start(), input.Close()))
 	must.Get(countLines(&events)(nil, pipe))
 	must.Do(tool.Wait())
 	return float64(events.Load()) / time.Since(start).Seconds()

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"fmt"
+	"log"
 	"math"
 	"time"
 
@@ -18,22 +19,25 @@ func sale(b *bench) {
 	fs := b.followInGroups(f)
 
 	table := b.Table("One event a request on 5,000 connections that come and go", "Events a second",
-		"p50 reply, ms", "p99 reply, ms", "Longest reply, ms", "p99 lag, ms", "Longest lag, ms", "Server CPU, %", "Peak memory, MB")
+		"p50 reply, ms", "p99 reply, ms", "Longest reply, ms", "p99 lag, ms", "Longest lag, ms", "Server CPU, %", "Load CPU, %", "Peak memory, MB")
 	var trials []*trial
 	var acked, errors int
 	var p99, lag float64
 	phase := func(name string, rate float64, d time.Duration) {
 		options := paced(b.generator(traffic.Options{Rate: rate}).AppendAt, rate, d)
 		options.Conns, options.Churn, options.Track = 5000, 12, true
-		before := b.usage(f)
+		used := b.meter(f)
 		result := must.Get(load.Run(b.ctx, f.Target, options))
-		after := b.usage(f)
+		server, own := used()
 		trials = append(trials, &trial{Result: result})
 		acked, errors = acked+result.Acked, errors+result.Refused+result.Failed+result.Unsent
 		delays := fs.catchUp(groupCount * acked)
 		p99, lag = max(p99, result.Latency.Millis(0.99)), max(lag, delays.Millis(1))
-		table.Add(name+" "+result.Problem, append(append([]float64{result.Rate()}, latencyRow(&result.Latency)...),
-			delays.Millis(0.99), delays.Millis(1), 100*(after.CPU-before.CPU).Seconds()/result.Elapsed.Seconds(), after.PeakMB)...)
+		if err := result.Err(); err != nil {
+			log.Print(name, ": ", err)
+		}
+		table.Add(name, append(append([]float64{result.Rate()}, latencyRow(&result.Latency)...),
+			delays.Millis(0.99), delays.Millis(1), server, own, b.usage(f).PeakMB)...)
 	}
 	phase("before", traffic.DefaultRate, b.Long/60)
 	phase("the sale", b.SaleRate, b.Long)

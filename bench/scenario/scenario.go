@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"time"
@@ -140,6 +141,18 @@ func highest(medians ...float64) float64 {
 }
 
 func (b *bench) usage(f *system.Footfall) proc.Usage { return must.Get(f.Procs.Usage()) }
+
+// meter returns a function that gives the share of a core, in percent, that the
+// server and the benchmark itself have used since. Where the second is near 100,
+// the figures beside it are the benchmark's limit and not the server's.
+func (b *bench) meter(f *system.Footfall) func() (server, own float64) {
+	ownCPU := func() time.Duration { return must.Get(proc.Group{os.Getpid()}.Usage()).CPU }
+	start, serverBefore, ownBefore := time.Now(), b.usage(f).CPU, ownCPU()
+	return func() (server, own float64) {
+		percent := 100 / float64(time.Since(start))
+		return float64(b.usage(f).CPU-serverBefore) * percent, float64(ownCPU()-ownBefore) * percent
+	}
+}
 
 // quiet waits until the server has done its background work.
 func (b *bench) quiet(f *system.Footfall) proc.Usage { return must.Get(f.Procs.Settle(b.ctx)) }
