@@ -26,7 +26,7 @@ func Codecs() []Codec { return []Codec{Zstd, LZ4, Snappy, Gzip, None} }
 // MaxPartitions bounds the partitions of one topic.
 const MaxPartitions = 256
 
-// Forever, as Retention or RetentionBytes, deletes nothing whatever the default.
+// Forever as Retention or RetentionBytes deletes nothing whatever the default.
 const Forever = -1
 
 // TopicConfig holds a topic's settings. A zero field follows the log's default.

@@ -184,13 +184,14 @@ func (l *Log) seen(probe *dupkeys.Probe, receivedMs int64) bool {
 // It is nil where that already holds.
 func (l *Log) await(synced bool) *signal {
 	r := l.open
-	if !r.empty() {
+	switch {
+	case !r.empty():
 		if r.callers++; r.callers == 1 {
 			l.wakeCommitter.signal()
 		}
-	} else if len(l.unsynced) > 0 {
+	case len(l.unsynced) > 0:
 		r = l.unsynced[len(l.unsynced)-1]
-	} else {
+	default:
 		return nil
 	}
 	if !synced {

@@ -54,6 +54,8 @@ type Log struct {
 
 	// upkeep serialises what syncs or deletes segments.
 	upkeep sync.Mutex
+	// backups counts those that are running; no segment expires or is dropped meanwhile.
+	backups atomic.Int32
 
 	// saving serialises changes to the manifest.
 	saving    sync.Mutex

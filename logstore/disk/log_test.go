@@ -1,7 +1,9 @@
 package disk
 
 import (
+	"archive/tar"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -275,6 +277,40 @@ func TestFormat1Opens(t *testing.T) {
 	fill(t, log, 5, 120) // all but the last ten are duplicates
 	wantWhole(t, log, 0, 120)
 	if state, _ := log.List(t.Context(), ""); string(state["saved"]) != "1" || string(state["journaled"]) != "2" {
+		t.Fatalf("state: %q", state)
+	}
+}
+
+func TestBackupOfABusyLogRestores(t *testing.T) {
+	opts := small(nil)
+	opts.JournalBytes, opts.Defaults.RetentionBytes = 128<<10, 40<<10
+	log := open(t, t.TempDir(), opts)
+	fill(t, log, 0, 105)
+	must(t, log.Put(t.Context(), map[string][]byte{"group": []byte("at 50")}))
+	r, w := io.Pipe()
+	go func() { w.CloseWithError(log.Backup(t.Context(), w)) }()
+
+	// Between the files the journal wraps, keys merge and retention comes due.
+	dir, end := t.TempDir(), 105
+	for archive := tar.NewReader(r); ; end += 100 {
+		file, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		must(t, err)
+		data, err := io.ReadAll(archive)
+		path := filepath.Join(dir, file.Name)
+		must(t, errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)))
+		fill(t, log, end, end+100)
+		must(t, errors.Join(log.Checkpoint(t.Context()), log.expire()))
+	}
+	if report, err := Verify(dir, Options{}); err != nil || len(report.Faults) > 0 || report.Events != 105 {
+		t.Fatalf("%+v, %v", report, err)
+	}
+	restored := open(t, dir, small(nil))
+	fill(t, restored, 100, 110) // five are duplicates
+	wantWhole(t, restored, 0, 110)
+	if state, _ := restored.List(t.Context(), ""); string(state["group"]) != "at 50" || restored.ID() != log.ID() {
 		t.Fatalf("state: %q", state)
 	}
 }

@@ -166,3 +166,8 @@ func (m *partitionMeta) epochsBefore(offset int64) []epoch {
 	}
 	return m.Epochs[:kept:kept]
 }
+
+// holdsLocally reports whether a segment file is kept, and was synced by the checkpoint.
+func (m *partitionMeta) holdsLocally(s segment) bool {
+	return s.first >= max(m.Start, m.LocalFrom) && s.first < m.Head.Next
+}

@@ -11,6 +11,9 @@ import (
 func (l *Log) expire() error {
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
+	if l.backups.Load() > 0 {
+		return nil
+	}
 	starts := map[uint32]int64{}
 	var active []*partition
 	cat, nowMs := l.catalog.Load(), l.clock.now().UnixMilli()

@@ -155,11 +155,12 @@ func (s *simulation) checkImage(fs *crashfs.FS, facts []fact) (err error) {
 
 func (p *promise) check(log *Log, name string) error {
 	reads, err := readTopic(log, name)
-	if errors.Is(err, logstore.ErrUnknownTopic) && !p.mustExist {
+	switch {
+	case errors.Is(err, logstore.ErrUnknownTopic) && !p.mustExist:
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if !p.mayExist {
+	case !p.mayExist:
 		return errors.New("the deleted topic is back")
 	}
 	for i, was := range p.served {

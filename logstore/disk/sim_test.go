@@ -168,7 +168,7 @@ func (s *simulation) live() (err error) {
 	for range 2 + s.random.IntN(14) {
 		name, step := s.pickStep()
 		s.seen[name]++
-		if err := step(); err != nil && !(s.troubled && errors.Is(err, logstore.ErrUnavailable)) {
+		if err := step(); err != nil && (!s.troubled || !errors.Is(err, logstore.ErrUnavailable)) {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		if err := s.serve(); err != nil {

@@ -141,11 +141,11 @@ func (t *tier) waiting() (waiting []placed, unsynced bool) {
 	defer t.log.view.RUnlock()
 	for _, p := range t.log.catalog.Load().partitions {
 		for i, s := range p.segments {
-			if s.tiered || p.isActive(i) {
-				continue
-			} else if s.next() > p.meta.Head.Next {
+			switch {
+			case s.tiered || p.isActive(i):
+			case s.next() > p.meta.Head.Next:
 				unsynced = true
-			} else {
+			default:
 				waiting = append(waiting, placed{p, s})
 			}
 		}

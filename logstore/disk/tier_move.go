@@ -92,6 +92,9 @@ func (t *tier) dropLocal(ctx context.Context) error {
 	}
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
+	if l.backups.Load() > 0 {
+		return err
+	}
 	if err := l.update(func(m *manifest) error {
 		for meta := range m.partitions {
 			meta.LocalFrom = max(meta.LocalFrom, localFrom[meta.ID])

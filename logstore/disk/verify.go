@@ -123,7 +123,7 @@ func (l *Log) inspect(p *partition, report *Report) ([]inspected, error) {
 	var all []inspected
 	for _, s := range segments {
 		whole := p.meta.Head.syncedBytes(s) == s.bytes
-		if s.bytes = p.meta.Head.syncedBytes(s); s.first < max(p.meta.Start, p.meta.LocalFrom) || s.first >= p.meta.Head.Next {
+		if s.bytes = p.meta.Head.syncedBytes(s); !p.meta.holdsLocally(s) {
 			continue
 		}
 		c.reach(s.first)

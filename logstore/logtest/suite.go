@@ -183,8 +183,8 @@ func positions(f *fixture) {
 func seek(f *fixture) {
 	f.create("a", 1)
 	base := time.Now().Truncate(time.Second).Add(-time.Minute)
-	for i, second := range []time.Duration{1, 3, 2, 5, 5, 8} { // requests overtake each other
-		if f.append(RecordAt("a", "", fmt.Sprint(i), base.Add(second*time.Second), "")); i%3 == 0 {
+	for i, second := range []int{1, 3, 2, 5, 5, 8} { // requests overtake each other
+		if f.append(RecordAt("a", "", fmt.Sprint(i), base.Add(time.Duration(second)*time.Second), "")); i%3 == 0 {
 			f.reopen()
 		}
 	}

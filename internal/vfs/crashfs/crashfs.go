@@ -30,7 +30,7 @@ type Op struct {
 	Path string
 }
 
-// ErrSkip, from a hook, turns a sync into one that succeeds and does nothing.
+// ErrSkip from a hook turns a sync into one that succeeds and does nothing.
 var ErrSkip = errors.New("skip this sync")
 
 // FS implements vfs.FS. Paths are absolute.
