@@ -152,7 +152,7 @@ func (r *runner) handle(ctx context.Context, batch consumer.Batch) error {
 
 func (r *runner) tick(ctx context.Context, progress consumer.Progress) error {
 	r.through = progress.Through
-	r.metrics.open.Set(float64(r.open.len()))
+	defer func() { r.metrics.open.Set(float64(r.open.len())) }()
 	if r.through.IsZero() {
 		return nil
 	}
