@@ -103,12 +103,8 @@ func (s *seekGroup) Run(p *process, c *groupsCommand) error {
 
 type deleteGroup struct {
 	Group string `arg:""`
-	Confirmation
 }
 
 func (d *deleteGroup) Run(p *process, c *groupsCommand) error {
-	if err := d.require("the positions of " + d.Group); err != nil {
-		return err
-	}
 	return c.call(func(server *client.Client) error { return server.DeleteGroup(p.ctx, d.Group) })
 }

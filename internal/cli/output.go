@@ -38,18 +38,6 @@ func (l Listing) print(p *process, value any, rows func(row func(cells ...any)))
 	return table.Flush()
 }
 
-// Confirmation is the flag of a command that cannot be undone.
-type Confirmation struct {
-	Yes bool `short:"y" help:"Confirm; this cannot be undone."`
-}
-
-func (c Confirmation) require(what string) error {
-	if !c.Yes {
-		return fmt.Errorf("this deletes %s for good: add --yes to go ahead", what)
-	}
-	return nil
-}
-
 // newBar draws on a terminal only. A total of -1 is unknown.
 func newBar(w io.Writer, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
 	file, ok := w.(*os.File)

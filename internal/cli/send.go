@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -36,9 +37,19 @@ type sender struct {
 	client   *client.Client
 	patience time.Duration
 	bar      *progressbar.ProgressBar
+	read     byteCount
 	body     []byte
 
 	accepted, duplicates, rejected int
+}
+
+// byteCount is how the reading goroutine reports progress: a bar cannot be
+// cleared while another goroutine moves it.
+type byteCount struct{ atomic.Int64 }
+
+func (c *byteCount) Write(p []byte) (int, error) {
+	c.Add(int64(len(p)))
+	return len(p), nil
 }
 
 func (c *sendCommand) Run(p *process) error {
@@ -133,19 +144,20 @@ func (s *sender) sendFiles(files []string) error {
 		if err := s.post(lines); err != nil {
 			return fmt.Errorf("stopped at %s:%d, and a rerun doubles nothing: %w", lines[0].file, lines[0].number, err)
 		}
+		_ = s.bar.Set64(s.read.Load())
 	}
 }
 
 func (s *sender) readFile(name string, yield func(line) bool) error {
 	if name == stdinName {
-		return readLines("stdin", io.TeeReader(s.stdin, s.bar), yield)
+		return readLines("stdin", io.TeeReader(s.stdin, &s.read), yield)
 	}
 	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return readLines(name, io.TeeReader(file, s.bar), yield)
+	return readLines(name, io.TeeReader(file, &s.read), yield)
 }
 
 func (s *sender) post(lines []line) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/dustin/go-humanize"
 
@@ -130,12 +131,12 @@ func (t *configureTopic) Run(p *process, c *topicsCommand) error {
 
 type deleteTopic struct {
 	Topic string `arg:""`
-	Confirmation
+	Yes   bool   `short:"y" help:"Confirm; this cannot be undone."`
 }
 
 func (d *deleteTopic) Run(p *process, c *topicsCommand) error {
-	if err := d.require("every event of " + d.Topic); err != nil {
-		return err
+	if !d.Yes {
+		return fmt.Errorf("this deletes every event of %s for good: add --yes to go ahead", d.Topic)
 	}
 	return c.call(func(server *client.Client) error { return server.DeleteTopic(p.ctx, d.Topic) })
 }

@@ -119,7 +119,7 @@ func TestManagingTopicsGroupsAndTokens(t *testing.T) {
 	contains(t, words("groups", "describe", "bi"), "w1")
 	contains(t, words("groups", "seek", "bi", "--to", "latest"), "orders 0 3 3 0 ")
 	contains(t, words("groups", "seek", "bi", "--topic", "orders", "--partition", "0", "--offset", "1"), "orders 0 1 3 2 ")
-	s.Run("groups", "delete", "bi", "--yes")
+	s.Run("groups", "delete", "bi")
 	contains(t, fails(t, s, "groups", "describe", "bi"), "bi")
 
 	token := words("tokens", "create", "loader", "--scope", "read", "--topics", "orders")
