@@ -20,6 +20,7 @@ func TestVerdicts(t *testing.T) {
 	r.Compare("no peer", 5, Median(nil), AtLeast(2).Goal())
 	r.Compare("dead peer", 5, 0, AtLeast(2))
 	r.Check("lost", 1, AtMost(0))
+	r.Compare("slow", 3, 2, AtLeast(2))
 	r.Check("no sample", math.NaN(), AtMost(5))
 	for _, row := range []string{
 		"| fast | 245,000 | 111,000 | 2.21 | ≥ 2 | yes |",
@@ -27,6 +28,7 @@ func TestVerdicts(t *testing.T) {
 		"| no peer | 5 | - | - | goal ≥ 2 | not measured |",
 		"| dead peer | 5 | 0 | - | ≥ 2 | not measured |",
 		"| lost | 1 | - | - | ≤ 0 | NO |",
+		"| slow | 3 | 2 | 1.5 | ≥ 2 | NO |",
 		"| no sample | - | - | - | ≤ 5 | not measured |",
 	} {
 		if !strings.Contains(r.Markdown(), row) {
