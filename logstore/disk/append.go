@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"footfall/logstore"
-	"footfall/logstore/disk/dupkeys"
+	"footfall/logstore/dupkeys"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"footfall/internal/vfs"
-	"footfall/logstore/disk/dupkeys"
+	"footfall/logstore/dupkeys"
 )
 
 // maxSyncers is how many segments are synced at once, so that the file system

@@ -20,7 +20,7 @@ import (
 
 	"footfall/internal/vfs"
 	"footfall/logstore"
-	"footfall/logstore/disk/dupkeys"
+	"footfall/logstore/dupkeys"
 )
 
 // Folders of the data folder.

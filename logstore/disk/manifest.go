@@ -13,7 +13,7 @@ import (
 
 	"footfall/internal/vfs"
 	"footfall/logstore"
-	"footfall/logstore/disk/dupkeys"
+	"footfall/logstore/dupkeys"
 )
 
 // formatVersion covers every file of the data folder that the log owns.

@@ -11,7 +11,7 @@ import (
 
 	"footfall/internal/vfs"
 	"footfall/logstore"
-	"footfall/logstore/disk/dupkeys"
+	"footfall/logstore/dupkeys"
 )
 
 var errNoManifest = errors.New("both copies of the manifest are damaged or missing: restore them, or run footfall repair")

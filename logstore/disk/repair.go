@@ -12,7 +12,7 @@ import (
 
 	"footfall/internal/vfs"
 	"footfall/logstore"
-	"footfall/logstore/disk/dupkeys"
+	"footfall/logstore/dupkeys"
 )
 
 // Repair mends a data folder that is not in use, and returns what was wrong
