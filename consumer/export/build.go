@@ -22,6 +22,9 @@ import (
 // more days, as the history of a quiet topic does, is read again for the rest.
 const maxOpenDays = 32
 
+// minWorkerEvents is the least share of a job that is worth a worker.
+const minWorkerEvents = 10_000
+
 // build turns one job into a file for each day of receipt. Which rows a file
 // has depends on the job alone; their order does not matter.
 type build struct {
@@ -59,11 +62,11 @@ func (b *build) run(ctx context.Context) error {
 	for b.deferred = true; b.deferred; {
 		b.deferred, b.drafts, b.gaps = false, 0, nil
 		group, groupCtx := errgroup.WithContext(ctx)
-		for _, s := range b.Spans {
+		for spans := range slices.Chunk(b.Spans, b.spansPerWorker()) {
 			b.slots <- struct{}{}
 			group.Go(func() error {
 				defer func() { <-b.slots }()
-				return b.add(groupCtx, s)
+				return b.add(groupCtx, spans)
 			})
 		}
 		if err := group.Wait(); err != nil {
@@ -78,13 +81,23 @@ func (b *build) run(ctx context.Context) error {
 	return nil
 }
 
-// add writes the rows of one span to the drafts of their days.
-func (b *build) add(ctx context.Context, s span) error {
+// spansPerWorker keeps a small job with one worker, so that its partitions share
+// a row group. Other topics keep the other cores busy.
+func (b *build) spansPerWorker() int {
+	var events int64
+	for _, s := range b.Spans {
+		events += s.Until - b.From[s.Partition].Offset
+	}
+	return int(max(1, int64(len(b.Spans))/max(1, events/minWorkerEvents)))
+}
+
+// add writes the rows of some spans to the drafts of their days.
+func (b *build) add(ctx context.Context, spans []span) error {
 	var (
 		current *draft
 		rows    rowWriter
 	)
-	at, gaps, err := b.read(ctx, b.job, s, func(lines []byte) error {
+	write := func(lines []byte) error {
 		for len(lines) > 0 {
 			day, count, size := firstDay(lines)
 			d, err := b.draftFor(day, count)
@@ -103,14 +116,20 @@ func (b *build) add(ctx context.Context, s span) error {
 			lines = lines[size:]
 		}
 		return nil
-	})
-	if err == nil && rows != nil {
-		err = rows.flush()
 	}
-	b.lock.Lock()
-	defer b.lock.Unlock()
-	b.reached[s.Partition], b.gaps = at, append(b.gaps, gaps...)
-	return err
+	for _, s := range spans {
+		at, gaps, err := b.read(ctx, b.job, s, write)
+		if err != nil {
+			return err
+		}
+		b.lock.Lock()
+		b.reached[s.Partition], b.gaps = at, append(b.gaps, gaps...)
+		b.lock.Unlock()
+	}
+	if rows == nil {
+		return nil
+	}
+	return rows.flush()
 }
 
 // firstDay measures the run of lines that were received on the day of the first.

@@ -170,6 +170,16 @@ func TestHistoryOfMoreDaysThanOpenFiles(t *testing.T) {
 	wantIDs(t, idsIn(t, dir), log.ids)
 }
 
+func TestWorkersShareAFile(t *testing.T) {
+	log, dir := newLog(t), t.TempDir()
+	log.put("busy", time.Millisecond, slices.Repeat([]string{`"type":"b"`}, 2*minWorkerEvents)...)
+	check(t, Run(t.Context(), log, Config{To: dir}, Options{}))
+	wantIDs(t, idsIn(t, dir), log.ids)
+	if files := dataFiles(t, filepath.Join(dir, "events")); len(files) != 2 {
+		t.Errorf("two days gave the files %q", files)
+	}
+}
+
 func TestChangedTopicsGoOnWhereEachStopped(t *testing.T) {
 	log, dir := newLog(t), t.TempDir()
 	log.add("a", 5)

@@ -15,7 +15,10 @@ const (
 	copyTrailer = "\xff\xff"
 	copyNull    = "\xff\xff\xff\xff"
 
-	copyBuffers  = 3               // batches between the reader and the server
+	// Enough rows wait for the server to keep it busy during a read of the log.
+	copyBuffers     = 32
+	copyBufferBytes = 256 << 10
+
 	postgresZero = 946_684_800_000 // its timestamps count from 2000, here in Unix milliseconds
 	jsonbVersion = 1
 
@@ -25,8 +28,11 @@ const (
 	maxExponent    = 999
 )
 
-func appendCopyRows(buf []byte, p *parser, lines []byte) []byte {
-	for line := range bytes.Lines(lines) {
+// appendCopyRows encodes lines until buf is full, and returns the others.
+func appendCopyRows(buf []byte, p *parser, lines []byte) (rows, rest []byte) {
+	for len(lines) > 0 && len(buf) < copyBufferBytes {
+		var line []byte
+		line, lines, _ = bytes.Cut(lines, []byte{'\n'})
 		p.scratch = p.scratch[:0]
 		buf = binary.BigEndian.AppendUint16(buf, uint16(len(p.columns)))
 		for i, c := range p.parse(line) {
@@ -47,7 +53,7 @@ func appendCopyRows(buf []byte, p *parser, lines []byte) []byte {
 			binary.BigEndian.PutUint32(buf[start-len(copyNull):], uint32(len(buf)-start))
 		}
 	}
-	return buf
+	return buf, lines
 }
 
 // appendJSONB appends valid JSON in a form that jsonb takes: \u0000 becomes

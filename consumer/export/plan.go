@@ -99,6 +99,8 @@ func (l listing) completeThrough(reached places) time.Time {
 type job struct {
 	Topic    string    `json:"topic"`
 	ListedAt time.Time `json:"listed_at"`
+	// EventBytes is the topic's average, by which reads are sized.
+	EventBytes int64 `json:"event_bytes"`
 	// From has a place for every partition, and Spans names those that move.
 	From  []place `json:"from"`
 	Spans []span  `json:"spans"`
@@ -135,8 +137,9 @@ func (e *exporter) plan(ctx context.Context, log listing, reached places, size j
 			}
 			kept, bytes = kept+partition.End.Offset-partition.Start.Offset, bytes+partition.RawBytes
 		}
+		j.EventBytes = max(1, bytes/max(1, kept))
 		// Equal steps leave no small last file.
-		steps := max(1, ceilDiv(due, min(size.events, max(1, size.bytes/max(1, bytes/max(1, kept))))))
+		steps := max(1, ceilDiv(due, min(size.events, max(1, size.bytes/j.EventBytes))))
 		for i, s := range j.Spans {
 			from := j.From[s.Partition].Offset
 			j.Spans[i].Until = from + ceilDiv(max(0, s.End.Offset-from), steps)

@@ -172,7 +172,11 @@ func (s *postgresSink) copyRows(ctx context.Context, j job, at []place) error {
 		p := newParser(t)
 		for _, sp := range j.Spans {
 			at[sp.Partition], _, readErr = s.read(groupCtx, j, sp, func(lines []byte) error {
-				full <- appendCopyRows((<-free)[:0], p, lines)
+				for len(lines) > 0 {
+					var rows []byte
+					rows, lines = appendCopyRows((<-free)[:0], p, lines)
+					full <- rows
+				}
 				return nil
 			})
 			if readErr != nil {

@@ -11,8 +11,13 @@ import (
 	"footfall/logstore"
 )
 
-// patience is how long a read waits for the log before the attempt fails.
-const patience = 30 * time.Second
+const (
+	// patience is how long a read waits for the log before the attempt fails.
+	patience = 30 * time.Second
+	// A read has room for one stored batch, which a server sends without decoding.
+	readBytes  = 6 << 20
+	readEvents = 10_000
+)
 
 // gap records offsets that could not be exported.
 type gap struct {
@@ -37,6 +42,7 @@ func (e *exporter) read(ctx context.Context, j job, s span, handle func(lines []
 	defer func() { e.buffers <- buf }()
 	err := consumer.Follow(ctx, window{e.reader, s, &buf}, consumer.Options{
 		Topics: []string{j.Topic}, Positions: positions, Once: true, Patience: patience, Logger: e.Logger,
+		Limit: int(min(readEvents, 1+readBytes/max(1, j.EventBytes))),
 		OnGap: func(_ context.Context, g *consumer.GapError) error {
 			if errors.Is(g, logstore.ErrStalePosition) {
 				return g // the next attempt abandons the span before it reads any of it
