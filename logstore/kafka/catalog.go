@@ -1,0 +1,206 @@
+package kafka
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"footfall/logstore"
+)
+
+// topicMeta is a topic as the state topic holds it. It, and not Kafka's own
+// metadata, says which topics and partitions exist, so all gateways agree.
+type topicMeta struct {
+	ID     uuid.UUID            `json:"id"` // Kafka's
+	Config logstore.TopicConfig `json:"config"`
+	// KeyScope ties duplicate keys to one life of the topic.
+	KeyScope uint32 `json:"key_scope"`
+	// Imported has the partitions that came from a built-in log.
+	Imported []history `json:"imported,omitempty"`
+}
+
+func newTopicMeta(id uuid.UUID, config logstore.TopicConfig) topicMeta {
+	return topicMeta{ID: id, Config: config, KeyScope: binary.BigEndian.Uint32(id[:])}
+}
+
+// history maps a partition's offsets in Kafka to the positions that readers see.
+type history struct {
+	// Epochs holds each epoch with the offset of its first event.
+	Epochs []logstore.Position `json:"epochs"`
+	// Shifts has an entry for the start and for each gap, in order.
+	Shifts []shift `json:"shifts"`
+}
+
+// shift says that from Kafka's offset on, readers count from Offset.
+type shift struct {
+	Kafka  int64 `json:"kafka"`
+	Offset int64 `json:"offset"`
+}
+
+func (m topicMeta) history(number int) history {
+	h := history{Shifts: []shift{{}}}
+	if number < len(m.Imported) {
+		h = m.Imported[number]
+	}
+	if len(h.Epochs) == 0 { // never zero, and small enough for a JSON number
+		h.Epochs = []logstore.Position{{Epoch: binary.BigEndian.Uint64(m.ID[8:])>>16 | 1}}
+	}
+	return h
+}
+
+// offset is the offset that readers see for one of Kafka's.
+func (h history) offset(kafka int64) int64 {
+	i := len(h.Shifts) - 1
+	for i > 0 && h.Shifts[i].Kafka > kafka {
+		i--
+	}
+	return h.Shifts[i].Offset + kafka - h.Shifts[i].Kafka
+}
+
+// kafka is Kafka's offset of the first event at or after a reader's offset.
+func (h history) kafka(offset int64) int64 {
+	kafka := int64(0)
+	for _, s := range h.Shifts {
+		if offset < s.Offset {
+			return min(kafka, s.Kafka)
+		}
+		kafka = s.Kafka + offset - s.Offset
+	}
+	return kafka
+}
+
+// position gives an offset the epoch in which the event before it was written.
+func (h history) position(offset int64) logstore.Position {
+	i := len(h.Epochs) - 1
+	for i > 0 && h.Epochs[i].Offset >= offset {
+		i--
+	}
+	return logstore.Position{Epoch: h.Epochs[i].Epoch, Offset: offset}
+}
+
+// fits reports whether the history up to end led to a position.
+func (h history) fits(at logstore.Position, end int64) bool {
+	for _, e := range slices.Backward(h.Epochs) {
+		if at.Epoch == 0 || at.Epoch == e.Epoch {
+			return at.Offset >= 0 && at.Offset <= end
+		}
+		end = e.Offset
+	}
+	return false
+}
+
+// catalog is immutable, so that appends and reads find a partition without a lock.
+type catalog struct {
+	topics     map[string]*topic
+	partitions []*partition // by topic, then number
+}
+
+type topic struct {
+	topicMeta
+	name       string
+	partitions []*partition
+}
+
+// partition counts in Kafka's offsets.
+type partition struct {
+	history
+	address
+	id           string // names it in State and in the keys topic
+	serial       uint32 // names it in memory
+	name, prefix string // of its topic here, and of its lines
+
+	// Readers see the offsets from start up to end. All before end are judged,
+	// and it moves under Log.mu.
+	start, end  atomic.Int64
+	storedBytes atomic.Int64
+	rawBytes    atomic.Int64 // of all records before end
+
+	// Under Log.mu. The keys in memory cover the offsets from heldFrom on, and the
+	// fresh ones those from freshFrom on.
+	dropped             ranges
+	heldFrom, freshFrom int64
+}
+
+func partitionID(topic uuid.UUID, number int) string { return fmt.Sprintf("%s/%d", topic, number) }
+
+// readCatalog builds the catalog that State describes, keeping the partitions of the old one.
+func (l *Log) readCatalog(old *catalog) (*catalog, error) {
+	next := &catalog{topics: map[string]*topic{}}
+	stored := l.state.list(topicPrefix)
+	for _, key := range slices.Sorted(maps.Keys(stored)) {
+		meta, err := decode[topicMeta](key, stored[key])
+		if err = cmp.Or(err, meta.Config.Validate()); err != nil {
+			return nil, err
+		}
+		t := &topic{topicMeta: meta, name: strings.TrimPrefix(key, topicPrefix)}
+		if before := old.topics[t.name]; before != nil && before.ID == t.ID {
+			t.partitions = slices.Clone(before.partitions)
+		}
+		for n := len(t.partitions); n < max(meta.Config.Partitions, 1); n++ {
+			t.partitions = append(t.partitions, &partition{
+				history: meta.history(n), address: address{l.cluster.Prefix + t.name, t.ID, int32(n)},
+				id: partitionID(t.ID, n), serial: l.serials.Add(1), name: t.name, prefix: logstore.LinePrefix(t.name, n),
+			})
+		}
+		t.Config.Partitions = len(t.partitions)
+		next.topics[t.name], next.partitions = t, append(next.partitions, t.partitions...)
+	}
+	return next, nil
+}
+
+// updateCatalog puts State's topics into effect.
+func (l *Log) updateCatalog() {
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	old := l.catalog.Load()
+	next, err := l.readCatalog(old)
+	if err != nil {
+		l.cluster.Logger.Error("cannot follow a change of topics", "error", err)
+		return
+	}
+	var changed []string
+	for name, t := range old.topics {
+		if now := next.topics[name]; now == nil || now.ID != t.ID {
+			changed = append(changed, name)
+			l.follower.PurgeTopicsFromClient(l.cluster.Prefix + name)
+			l.producer.PurgeTopicsFromClient(l.cluster.Prefix + name)
+		}
+	}
+	l.catalog.Store(next)
+	for name, t := range next.topics {
+		if before := old.topics[name]; before == nil || before.ID != t.ID {
+			changed = append(changed, name)
+			l.startFollowing(t.partitions)
+		} else if before.Config != t.Config {
+			changed = append(changed, name)
+			l.startFollowing(t.partitions[len(before.partitions):])
+		}
+	}
+	l.watchers.Notify(changed...)
+}
+
+func (l *Log) startFollowing(partitions []*partition) {
+	offsets := map[string]map[int32]kgo.Offset{}
+	for _, p := range partitions {
+		if offsets[p.topic] == nil {
+			offsets[p.topic] = map[int32]kgo.Offset{}
+		}
+		offsets[p.topic][p.number] = kgo.NewOffset().At(p.end.Load())
+	}
+	l.follower.AddConsumePartitions(offsets)
+}
+
+func addresses(partitions []*partition) []address {
+	all := make([]address, len(partitions))
+	for i, p := range partitions {
+		all[i] = p.address
+	}
+	return all
+}

@@ -1,0 +1,161 @@
+package kafka
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"footfall/logstore"
+	"footfall/logstore/dupkeys"
+)
+
+// A checkpoint begins at half of maxFreshKeys, and the follower waits for it at the whole.
+const maxFreshKeys = 400_000
+
+// keySet holds the last place of each key.
+type keySet struct {
+	places       map[logstore.DupKey]place
+	maxClaimedMs int64
+}
+
+type place struct {
+	partition uint32
+	offset    int64
+}
+
+func newKeySet() *keySet { return &keySet{places: map[logstore.DupKey]place{}} }
+
+// recall needs Log.mu.
+func (l *Log) recall(key logstore.DupKey) (place, bool) {
+	at, ok := l.fresh.places[key]
+	if !ok {
+		at, ok = l.held.places[key]
+	}
+	return at, ok
+}
+
+// follow reads every partition, and shows readers each record once it is judged.
+func (l *Log) follow() {
+	for l.progress.await(l.life, l.hasRoom) == nil {
+		fetches := l.follower.PollFetches(l.life)
+		if l.life.Err() != nil {
+			return
+		}
+		var moved []string
+		for _, fetch := range fetches {
+			for _, fetched := range fetch.Topics {
+				if l.take(fetched) {
+					moved = append(moved, strings.TrimPrefix(fetched.Topic, l.cluster.Prefix))
+				}
+			}
+		}
+		l.progress.notify()
+		l.watchers.Notify(moved...)
+		if err := fetches.Err(); err != nil {
+			l.cluster.Logger.Warn("cannot follow a topic", "error", l.cluster.explain("read events", err))
+			if len(moved) == 0 {
+				pause(l.life, 5*retryPause)
+			}
+		}
+	}
+}
+
+func (l *Log) hasRoom() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.fresh.places) >= maxFreshKeys/2 {
+		select {
+		case l.checkpointNow <- struct{}{}:
+		default:
+		}
+	}
+	return len(l.fresh.places) < maxFreshKeys
+}
+
+// take judges what was fetched of a topic, and reports whether there was anything.
+func (l *Log) take(fetched kgo.FetchTopic) (moved bool) {
+	for _, part := range fetched.Partitions {
+		for len(part.Records) > 0 {
+			t := l.catalog.Load().topics[strings.TrimPrefix(fetched.Topic, l.cluster.Prefix)]
+			if t == nil || t.ID != fetched.TopicID || int(part.Partition) >= len(t.partitions) {
+				return moved
+			}
+			// In pieces, so that appends get the lock in between.
+			const mostRecords = 1024
+			piece := part.Records[:min(len(part.Records), mostRecords)]
+			if err := l.judge(l.life, t.partitions[part.Partition], piece); err == nil {
+				part.Records, moved = part.Records[len(piece):], true
+			} else if l.cluster.Logger.Warn("cannot check events for duplicates", "error", err); !pause(l.life, time.Second) {
+				return moved
+			}
+		}
+	}
+	return moved
+}
+
+// judge applies the rule of the stamp to the next records of a partition. Memory
+// nearly always decides. After an error, the same records may be judged again.
+func (l *Log) judge(ctx context.Context, p *partition, records []*kgo.Record) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(records) > 0 && records[0].Offset < p.end.Load() {
+		records = records[1:]
+	}
+	var earlier map[logstore.DupKey]int64 // filled in at the first doubt, for all the records
+	for i, r := range records {
+		if s, _ := stampOf(r); !keyless(s.key) {
+			at, known := l.recall(s.key)
+			duplicate := known && at.partition == p.serial && at.offset >= s.seen
+			if doubt := !duplicate && (known || s.seen < p.heldFrom); doubt && earlier == nil {
+				l.mu.Unlock()
+				found, err := l.lookBack(ctx, p, records[i:])
+				l.mu.Lock()
+				if err != nil {
+					return err
+				}
+				earlier = found
+			}
+			if offset, ok := earlier[s.key]; duplicate || ok && offset >= s.seen {
+				p.dropped = p.dropped.add(offsetRange{r.Offset, r.Offset + 1})
+			}
+			l.fresh.places[s.key] = place{p.serial, r.Offset}
+			l.fresh.maxClaimedMs = max(l.fresh.maxClaimedMs, s.claimedMs)
+			delete(l.sent, s.key)
+		}
+		p.rawBytes.Add(int64(len(r.Value)))
+		p.end.Store(max(p.end.Load(), r.Offset+1))
+	}
+	return nil
+}
+
+// lookBack finds the last offset before the records at which each of their keys
+// occurs, where that matters. It is for a writer that was far behind or frozen.
+// The keys that are known at all are few, and the partition itself settles those.
+func (l *Log) lookBack(ctx context.Context, p *partition, records []*kgo.Record) (map[logstore.DupKey]int64, error) {
+	stamps, probes := make([]stamp, len(records)), make([]dupkeys.Probe, len(records))
+	l.mu.Lock()
+	for i, r := range records {
+		stamps[i], _ = stampOf(r)
+		probes[i].Key = stamps[i].key
+		_, probes[i].Found = l.recall(stamps[i].key)
+	}
+	l.mu.Unlock()
+	l.keys.Find(probes, time.Now)
+
+	const nowhere = -1
+	earlier, from := map[logstore.DupKey]int64{}, records[0].Offset
+	for i, s := range stamps {
+		if probes[i].Found {
+			earlier[s.key], from = nowhere, min(from, s.seen)
+		}
+	}
+	return earlier, l.cluster.scan(ctx, p.address, from, records[0].Offset, func(r *kgo.Record) error {
+		s, _ := stampOf(r)
+		if _, wanted := earlier[s.key]; wanted {
+			earlier[s.key] = r.Offset
+		}
+		return nil
+	})
+}

@@ -1,0 +1,189 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"footfall/logstore"
+)
+
+// chunkBytes ends a chunk.
+const chunkBytes = 4 << 20
+
+func (l *Log) partition(ctx context.Context, name string, number int) (*partition, error) {
+	t, err := l.topic(ctx, name)
+	if err == nil && number >= len(t.partitions) {
+		t, err = l.currentTopic(ctx, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if number < 0 || number >= len(t.partitions) {
+		return nil, fmt.Errorf("%w: %s has 0 to %d", logstore.ErrUnknownPartition, name, len(t.partitions)-1)
+	}
+	return t.partitions[number], nil
+}
+
+// locate finds a span's partition and checks its position. One that does not fit
+// may come from a gateway that is ahead, so only Kafka can call it stale.
+func (l *Log) locate(ctx context.Context, span logstore.Span) (*partition, error) {
+	p, err := l.partition(ctx, span.Topic, span.Partition)
+	if err != nil || p.fits(span.From, p.offset(p.end.Load())) {
+		return p, err
+	}
+	if err := l.state.sync(ctx); err != nil {
+		return nil, err
+	}
+	if p, err = l.partition(ctx, span.Topic, span.Partition); err != nil {
+		return nil, err
+	}
+	end, err := l.cluster.offset(ctx, p.address, latest)
+	if err != nil {
+		return nil, err
+	}
+	if !p.fits(span.From, p.offset(end)) {
+		return nil, fmt.Errorf("%w: offset %d of %s/%d, which now holds %d up to %d",
+			logstore.ErrStalePosition, span.From.Offset, p.name, p.number, p.offset(p.start.Load()), p.offset(end))
+	}
+	return p, l.reachPatiently(ctx, p, p.kafka(span.From.Offset))
+}
+
+func (l *Log) reachPatiently(ctx context.Context, p *partition, end int64) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := l.reach(ctx, p, end); err != nil {
+		return unavailable(fmt.Errorf("this gateway is still catching up with %s: %w", p.address, err))
+	}
+	return nil
+}
+
+// Read implements logstore.Reader.
+func (l *Log) Read(ctx context.Context, span logstore.Span, buf []byte) (logstore.Chunk, error) {
+	p, err := l.locate(ctx, span)
+	if err != nil {
+		return logstore.Chunk{}, err
+	}
+	if span.From.Offset < p.offset(p.start.Load()) {
+		return logstore.Chunk{}, p.expired(span.From.Offset)
+	}
+	from := p.kafka(span.From.Offset)
+	until, err := l.bound(ctx, p, from, span.Until)
+	if err != nil {
+		return logstore.Chunk{}, err
+	}
+	chunk := logstore.Chunk{Lines: buf[:0]}
+	for from < until && chunk.Count == 0 {
+		records, err := l.fetchEvents(ctx, p, from, until, span.Limit)
+		if err != nil {
+			return logstore.Chunk{}, err
+		}
+		l.mu.Lock()
+		dropped := p.dropped.within(from, records[len(records)-1].Offset+1)
+		l.mu.Unlock()
+		for _, r := range records {
+			if r.Offset >= until || len(chunk.Lines) >= chunkBytes || span.Limit > 0 && chunk.Count == span.Limit {
+				break
+			}
+			if !r.Attrs.IsControl() && !dropped.has(r.Offset) {
+				if !isEvent(r) {
+					if chunk.Count > 0 {
+						break
+					}
+					return logstore.Chunk{}, p.foreign(r.Offset)
+				}
+				chunk.Lines = logstore.AppendLine(chunk.Lines, p.prefix, p.offset(r.Offset), r.Value)
+				chunk.Count++
+			}
+			from = r.Offset + 1
+		}
+	}
+	next := p.offset(from)
+	if span.Until > 0 {
+		next = min(next, span.Until)
+	}
+	chunk.Next = p.position(max(next, span.From.Offset))
+	return chunk, nil
+}
+
+// bound returns where a read must stop. It looks for news only if there is
+// nothing to read. A range that another gateway has handed out is never cut short.
+func (l *Log) bound(ctx context.Context, p *partition, from, spanUntil int64) (int64, error) {
+	if spanUntil <= 0 {
+		if from >= p.end.Load() {
+			l.catchUp(ctx)
+		}
+		return p.end.Load(), nil
+	}
+	until := p.kafka(spanUntil)
+	if end := p.end.Load(); from < end || until <= end {
+		return min(until, end), nil
+	}
+	end, err := l.cluster.offset(ctx, p.address, latest)
+	if err != nil {
+		return 0, err
+	}
+	return min(until, end), l.reachPatiently(ctx, p, min(until, end))
+}
+
+func (l *Log) fetchEvents(ctx context.Context, p *partition, from, until int64, limit int) ([]*kgo.Record, error) {
+	const storedEventBytes = 256 // a guess; one batch comes whatever its size
+	wanted := min(until-from, fetchBytes/storedEventBytes)
+	if limit > 0 {
+		wanted = min(wanted, int64(limit))
+	}
+	records, err := l.cluster.fetch(ctx, p.address, from, int32(wanted*storedEventBytes))
+	if errors.Is(err, kerr.OffsetOutOfRange) {
+		if start, _ := l.cluster.offset(ctx, p.address, earliest); start > from {
+			l.expire(p, start)
+			return nil, p.expired(p.offset(from))
+		}
+	} else if t := l.catalog.Load().topics[p.name]; err != nil && (t == nil || t.ID != p.address.id) {
+		return nil, unknownTopic(p.name)
+	}
+	return records, err
+}
+
+// isEvent trusts what Footfall wrote, and checks what another client did.
+func isEvent(r *kgo.Record) bool {
+	if len(r.Value) < len(`{"":0}`) || r.Value[0] != '{' {
+		return false
+	}
+	if _, ours := stampOf(r); ours {
+		return true
+	}
+	_, dated := logstore.LineReceived(r.Value)
+	return dated && bytes.IndexByte(r.Value, '\n') < 0 && json.Valid(r.Value)
+}
+
+func (p *partition) expired(offset int64) error {
+	return &logstore.ExpiredError{Topic: p.name, Partition: int(p.number), Offset: offset, Earliest: p.position(p.offset(p.start.Load()))}
+}
+
+func (p *partition) foreign(kafka int64) error {
+	return &logstore.DamageError{
+		Topic: p.name, Partition: int(p.number), First: p.offset(kafka), Next: p.position(p.offset(kafka + 1)),
+		Cause: fmt.Sprintf("another client wrote offset %d of %s in Kafka, and it is no event", kafka, p.address),
+	}
+}
+
+// Seek implements logstore.Reader.
+func (l *Log) Seek(ctx context.Context, topic string, partition int, t time.Time) (logstore.Position, error) {
+	l.catchUp(ctx)
+	p, err := l.partition(ctx, topic, partition)
+	if err != nil {
+		return logstore.Position{}, err
+	}
+	end := p.end.Load()
+	at, err := l.cluster.offset(ctx, p.address, max(0, t.Add(time.Millisecond-1).UnixMilli()))
+	if at < 0 {
+		at = end
+	}
+	return p.position(p.offset(at)), err
+}
