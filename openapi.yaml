@@ -563,6 +563,22 @@ paths:
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
 
+  /v1/backup:
+    get:
+      operationId: getBackup
+      tags: [Operating]
+      summary: Download a consistent copy of the built-in log
+      description: Unpack it into an empty data folder to restore. On Kafka the answer is 409.
+      x-scope: admin
+      responses:
+        "200":
+          description: A tar archive. If it cannot be finished, the connection is cut.
+          content: { application/x-tar: {} }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "503": { $ref: "#/components/responses/Later" }
+
   /metrics:
     get:
       operationId: getMetrics

@@ -3,6 +3,8 @@ package api
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"footfall/enrich"
 )
 
 type metrics struct {
@@ -11,6 +13,7 @@ type metrics struct {
 	received           prometheus.Counter
 	sentLines, sentRaw prometheus.Counter
 	waiting            prometheus.Gauge
+	senders            [enrich.Routes]prometheus.Counter
 }
 
 func newMetrics(registry prometheus.Registerer, e *edge) metrics {
@@ -20,7 +23,13 @@ func newMetrics(registry prometheus.Registerer, e *edge) metrics {
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "in_flight_bytes", Help: "Memory held by request bodies over 4 KiB."},
 		func() float64 { return float64(e.bytes.Load()) })
 	sent := with.NewCounterVec(prometheus.CounterOpts{Name: "sent_bytes_total", Help: "Bytes of events sent to readers, as plain lines or as stored frames."}, []string{"format"})
+	var senders [enrich.Routes]prometheus.Counter
+	byRoute := with.NewCounterVec(prometheus.CounterOpts{Name: "senders_total", Help: "Beacons without a token, by how their address was found."}, []string{"address"})
+	for route := range enrich.Routes {
+		senders[route] = byRoute.WithLabelValues(route.String())
+	}
 	return metrics{
+		senders: senders,
 		latency: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "request_duration_seconds", Help: "Time from a request's headers to its reply, the wait of a long-poll included.",
 			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1, 5, 30},

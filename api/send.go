@@ -72,6 +72,9 @@ func (a *API) admit(r *http.Request, token *tokens.Token) (ingest.Sender, error)
 		Origin:    first(r.Header, "Origin"),
 		Backend:   token != nil,
 	}
+	if !sender.Backend {
+		a.metrics.senders[sender.Client.Route()].Inc()
+	}
 	return sender, a.edge.admit(sender.Client.Addr, sender.Backend, r.ContentLength)
 }
 

@@ -30,6 +30,8 @@ type Client struct {
 	// Country is a CDN's word. Anything but a country code is ignored.
 	Country string
 	Hints   Hints
+	// relayed is set where Addr claims to forward for someone else, and is not trusted.
+	relayed bool
 }
 
 // Enricher is safe for concurrent use.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/maypok86/otter/v2"
 	"github.com/oschwald/geoip2-golang/v2"
@@ -40,6 +41,12 @@ func locate(db *geoDB, c Client) place {
 		}
 	}
 	return p
+}
+
+// BuiltInCountriesDate is the day of the built-in table.
+func BuiltInCountriesDate() time.Time {
+	day, _ := time.Parse("20060102", iploc.Version[strings.LastIndexByte(iploc.Version, '.')+1:])
+	return day
 }
 
 // countryCode returns "" for what CDNs send in place of a country: XX, T1, EU.

@@ -33,6 +33,7 @@ func DefaultTrustedProxies() []netip.Prefix {
 func (p Proxies) Client(remoteAddr string, header map[string][]string) Client {
 	c := Client{Addr: parseHop(remoteAddr), Hints: headerHints(header)}
 	if !p.trusts(c.Addr) {
+		c.relayed = len(header["X-Forwarded-For"]) > 0
 		return c
 	}
 	c.Country = lastValue(header, p.CountryHeader)
@@ -41,18 +42,44 @@ func (p Proxies) Client(remoteAddr string, header map[string][]string) Client {
 		return c
 	}
 	// Each proxy appends its peer, so only the right end is beyond forgery.
-	for _, line := range slices.Backward(header["X-Forwarded-For"]) {
+	for i, line := range slices.Backward(header["X-Forwarded-For"]) {
 		for line != "" {
 			var hop string
 			if line, hop = cutLast(line, ','); strings.TrimSpace(hop) == "" {
 				continue
 			}
 			if c.Addr = parseHop(hop); !p.trusts(c.Addr) {
+				c.relayed = i > 0 || line != ""
 				return c
 			}
 		}
 	}
 	return c
+}
+
+// Route is how a client's address came to be known. Much of anything but
+// Direct is a sign of a wrongly set proxy.
+type Route uint8
+
+// The routes.
+const (
+	Direct  Route = iota
+	Private       // a private or loopback address, or none
+	Relayed       // a proxy that is not trusted
+	Routes        // their number
+)
+
+func (r Route) String() string { return [Routes]string{"direct", "private", "relayed"}[r] }
+
+// Route tells how Proxies.Client found the address.
+func (c Client) Route() Route {
+	switch {
+	case c.relayed:
+		return Relayed
+	case !c.Addr.IsGlobalUnicast() || c.Addr.IsPrivate():
+		return Private
+	}
+	return Direct
 }
 
 func (p Proxies) trusts(addr netip.Addr) bool {

@@ -31,7 +31,7 @@ func TestCDNHeadersNeedATrustedPeerAndAName(t *testing.T) {
 	if c := named.Client("10.0.0.1:1", header); c.Addr != at("203.0.113.9").Addr || c.Country != "FR" {
 		t.Errorf("trusted: got %+v", c)
 	}
-	if c := named.Client("192.0.2.1:1", header); c != at("192.0.2.1") {
+	if c := named.Client("192.0.2.1:1", header); c.Addr != at("192.0.2.1").Addr || c.Country != "" || c.Route() != Relayed {
 		t.Errorf("untrusted: got %+v", c)
 	}
 	if c := (Proxies{Trusted: named.Trusted}).Client("10.0.0.1:1", header); c != at("198.51.100.1") {

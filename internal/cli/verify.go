@@ -20,6 +20,8 @@ func (c *verifyCommand) Run(p *process) error {
 	printReport(p, report)
 	if isDamaged(report) {
 		return errors.New("the folder is damaged: restore those files from a backup, or run footfall repair to go on without their events")
+	} else if len(report.Faults) > 0 {
+		return errors.New("no event is lost; footfall repair mends these at once")
 	}
 	return nil
 }

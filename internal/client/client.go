@@ -76,11 +76,16 @@ type request struct {
 	body   []byte
 	accept string
 	wait   time.Duration
+	// atRoot puts the path beside /v1, and unbounded lifts the timeout.
+	atRoot, unbounded bool
 }
 
 // do passes a reply that is no error to handle.
 func (c *Client) do(ctx context.Context, r request, handle func(*http.Response) error) error {
 	target := c.server.JoinPath("v1")
+	if r.atRoot {
+		target = c.server
+	}
 	for _, part := range r.path {
 		if strings.Trim(part, ".") == "" { // these would lead to another route
 			return fmt.Errorf("%w name %q", logstore.ErrInvalid, part)
@@ -93,6 +98,9 @@ func (c *Client) do(ctx context.Context, r request, handle func(*http.Response) 
 	target.RawQuery = r.query.Encode()
 	call, cancel := context.WithTimeout(ctx, r.wait+callTimeout)
 	defer cancel()
+	if r.unbounded {
+		call = ctx
+	}
 	req, err := http.NewRequestWithContext(call, r.method, target.String(), bytes.NewReader(r.body))
 	if err != nil {
 		return err

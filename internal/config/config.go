@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -91,13 +92,13 @@ func EnvName(flag string) string {
 	return "FOOTFALL_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// Env gives each flag of the named command its environment variable. An empty
+// Env gives each flag of the named commands its environment variable. An empty
 // variable counts as unset, since Compose and Helm pass such ones on.
-func Env(command string) kong.Option {
+func Env(commands ...string) kong.Option {
 	return kong.PostBuild(func(k *kong.Kong) error {
 		for _, node := range k.Model.Children {
 			for _, flag := range node.Flags {
-				if node.Name == command {
+				if slices.Contains(commands, node.Name) {
 					flag.Envs = []string{EnvName(flag.Name)}
 					flag.Tag.Envs = flag.Envs
 				}

@@ -3,6 +3,7 @@
 package vfs
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -147,3 +148,7 @@ func MkdirSynced(fsys FS, path string) error {
 	}
 	return err
 }
+
+// Floor is the free space to leave on a disk: the configured bytes, or else
+// 512 MiB or an eighth of the disk, whichever is less.
+func Floor(configured, total int64) int64 { return cmp.Or(configured, min(512<<20, total/8)) }

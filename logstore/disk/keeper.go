@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"footfall/internal/vfs"
 )
 
 // keeperTick is how often ages and free space are looked at.
@@ -93,7 +95,7 @@ func (l *Log) closeAged() {
 // spareBytes is the free space above the floor.
 func (l *Log) spareBytes() (spare, floor int64, err error) {
 	free, total, err := l.fs.Space(l.dir)
-	floor = cmp.Or(l.opts.MinFreeBytes, min(defaultMinFreeBytes, total/8))
+	floor = vfs.Floor(l.opts.MinFreeBytes, total)
 	return free - floor, floor, err
 }
 

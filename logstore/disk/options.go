@@ -61,7 +61,6 @@ type Options struct {
 const (
 	defaultJournalBytes = 256 << 20
 	minJournalBytes     = 4 << 20
-	defaultMinFreeBytes = 512 << 20
 	maxBatchBytes       = 64 << 20
 )
 
