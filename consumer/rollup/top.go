@@ -1,0 +1,98 @@
+package rollup
+
+import (
+	"math/bits"
+	"slices"
+
+	"footfall/event/jsonscan"
+)
+
+// maxNameBytes cuts a name for display. Names are told apart by all their bytes.
+const maxNameBytes = 160
+
+// top counts the commonest names in bounded memory. When it is full it drops
+// its rarer half, and Floor remembers how often a dropped name can have come.
+// So a name's true count lies from Count to Count+Missed, and that of a name
+// that is not listed is at most Floor. Exported fields are saved.
+type top struct {
+	Entries []entry
+	Names   []byte // the entries' names, in order
+	Floor   int64
+	// slots is an open-addressed index, at most half full, of entry numbers
+	// from 1. A map would take four times the memory, in hundreds of lists.
+	slots []uint16
+}
+
+type entry struct {
+	Hash          uint64
+	Count, Missed int64
+	Start, End    uint32 // in Names
+}
+
+// name is text as it stands in a stored line, with its hash.
+type name struct {
+	escaped string
+	hash    uint64
+}
+
+func (t *top) add(n name, capacity int) {
+	if 2*len(t.Entries) >= len(t.slots) {
+		t.index()
+	}
+	slot := t.find(n.hash)
+	if *slot != 0 {
+		t.Entries[*slot-1].Count++
+		return
+	}
+	if len(t.Entries) >= capacity {
+		t.halve()
+		slot = t.find(n.hash)
+	}
+	start := len(t.Names)
+	// Two bytes a byte is room enough for the usual escapes.
+	t.Names = jsonscan.AppendUnescaped(t.Names, n.escaped[:min(len(n.escaped), 2*maxNameBytes)])
+	t.Names = t.Names[:min(len(t.Names), start+maxNameBytes)]
+	t.Entries = append(t.Entries, entry{Hash: n.hash, Count: 1, Missed: t.Floor, Start: uint32(start), End: uint32(len(t.Names))})
+	*slot = uint16(len(t.Entries))
+}
+
+// find returns the slot that holds a hash, or the empty one that would.
+func (t *top) find(hash uint64) *uint16 {
+	for i := hash; ; i++ {
+		slot := &t.slots[i&uint64(len(t.slots)-1)]
+		if *slot == 0 || t.Entries[*slot-1].Hash == hash {
+			return slot
+		}
+	}
+}
+
+func (t *top) index() {
+	if 2*len(t.Entries) >= len(t.slots) {
+		t.slots = make([]uint16, 2<<bits.Len(uint(len(t.Entries))))
+	}
+	clear(t.slots)
+	for i, e := range t.Entries {
+		*t.find(e.Hash) = uint16(i + 1)
+	}
+}
+
+func (t *top) halve() {
+	var room [maxCapacity]int64
+	most := room[:0]
+	for _, e := range t.Entries {
+		most = append(most, e.Count+e.Missed)
+	}
+	slices.Sort(most)
+	t.Floor = most[len(most)/2]
+	kept, names := t.Entries[:0], t.Names[:0]
+	for _, e := range t.Entries {
+		if e.Count+e.Missed > t.Floor {
+			start := len(names)
+			names = append(names, t.Names[e.Start:e.End]...)
+			e.Start, e.End = uint32(start), uint32(len(names))
+			kept = append(kept, e)
+		}
+	}
+	t.Entries, t.Names = kept, names
+	t.index()
+}
