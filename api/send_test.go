@@ -16,7 +16,7 @@ import (
 )
 
 func deflate(t testing.TB, c logstore.Codec, text string) string {
-	frame, err := new(codec.Coder).Compress(c, nil, []byte(text))
+	frame, err := new(codec.Coder).Compress(c, codec.Quick, nil, []byte(text))
 	check(t, err)
 	return string(frame)
 }

@@ -20,10 +20,21 @@ import (
 // zstdWindowBytes spans a whole batch, and is under the 8 MiB that browsers accept.
 const zstdWindowBytes = 4 << 20
 
+// Effort is how hard zstd tries. The other codecs have one setting.
+type Effort int
+
+// The efforts. Thorough takes twice as long and saves a sixth.
+const (
+	Quick Effort = iota
+	Thorough
+	efforts
+)
+
 // Coder compresses and decompresses frames. It only pools the libraries'
 // state; the zero value is ready, and safe for concurrent use.
 type Coder struct {
-	zstdEncoders, zstdDecoders         sync.Pool
+	zstdEncoders                       [efforts]sync.Pool
+	zstdDecoders                       sync.Pool
 	lz4Writers, gzipWriters, s2Writers sync.Pool
 }
 
@@ -40,17 +51,18 @@ func pooled[T any](pool *sync.Pool, create func() (T, error)) (T, error) {
 }
 
 // Compress appends raw to dst as one frame.
-func (c *Coder) Compress(codec logstore.Codec, dst, raw []byte) ([]byte, error) {
+func (c *Coder) Compress(codec logstore.Codec, effort Effort, dst, raw []byte) ([]byte, error) {
 	switch codec {
 	case logstore.Zstd:
-		e, err := pooled(&c.zstdEncoders, func() (*zstd.Encoder, error) {
-			return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
+		e, err := pooled(&c.zstdEncoders[effort], func() (*zstd.Encoder, error) {
+			level := [efforts]zstd.EncoderLevel{zstd.SpeedFastest, zstd.SpeedBetterCompression}[effort]
+			return zstd.NewWriter(nil, zstd.WithEncoderLevel(level),
 				zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(zstdWindowBytes), zstd.WithLowerEncoderMem(true))
 		})
 		if err != nil {
 			return nil, err
 		}
-		defer c.zstdEncoders.Put(e)
+		defer c.zstdEncoders[effort].Put(e)
 		return e.EncodeAll(raw, dst), nil
 	case logstore.LZ4:
 		return stream(&c.lz4Writers, dst, raw, func() (streamWriter, error) {

@@ -162,6 +162,7 @@ func (c *committer) sync() error {
 		if err := c.apply(r.buf[frameHeaderBytes:], started, nil); err != nil {
 			return syncError{err}
 		}
+		c.tickBytes.Add(int64(len(r.buf)))
 		for _, p := range r.partitions {
 			c.changed = append(c.changed, p.topic)
 		}

@@ -52,6 +52,11 @@ type Log struct {
 	// offline is set for a repair, which needs no tier.
 	offline bool
 
+	// tickBytes counts what became durable since the keeper's last tick, and
+	// calm says that in the one before it was little.
+	tickBytes atomic.Int64
+	calm      atomic.Bool
+
 	// upkeep serialises what syncs or deletes segments.
 	upkeep sync.Mutex
 	// backups counts those that are running; no segment expires or is dropped meanwhile.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"footfall/internal/vfs"
+	"footfall/logstore/codec"
 )
 
 // maxSealers bounds the batches compressed at once, each with its own buffers.
@@ -51,7 +52,7 @@ func (l *Log) sealClosed() error {
 	l.view.Unlock()
 
 	var sealers errgroup.Group
-	sealers.SetLimit(min(maxSealers, runtime.NumCPU(), runtime.GOMAXPROCS(0)))
+	sealers.SetLimit(sealerCount())
 	for _, p := range due {
 		sealers.Go(func() error { return l.seal(p) })
 	}
@@ -112,6 +113,24 @@ func (l *Log) seal(p *partition) error {
 	}
 }
 
+// calmBytesPerSecond for each sealer is the traffic under which compressing
+// thoroughly takes less than a twentieth of a core.
+const calmBytesPerSecond = 16 << 20
+
+func sealerCount() int { return min(maxSealers, runtime.NumCPU(), runtime.GOMAXPROCS(0)) }
+
+// judgeTraffic is called at each tick, and sets the effort until the next.
+func (l *Log) judgeTraffic() {
+	l.calm.Store(l.tickBytes.Swap(0) < int64(keeperTick.Seconds()*calmBytesPerSecond)*int64(sealerCount()))
+}
+
+func (l *Log) effort() codec.Effort {
+	if l.calm.Load() {
+		return codec.Thorough
+	}
+	return codec.Quick
+}
+
 // writeBatch returns the segment as it is with the batch, or leaves it as it was.
 func (l *Log) writeBatch(p *partition, s segment, b *batch) (segment, error) {
 	raw, stored := l.borrow(), l.borrow()
@@ -123,7 +142,7 @@ func (l *Log) writeBatch(p *partition, s segment, b *batch) (segment, error) {
 		maxReceivedMs: b.maxReceivedMs, sealedMs: l.clock.stamp().UnixMilli(),
 	}.after(s.last)
 	var err error
-	if *stored, err = l.opts.coder.Compress(s.codec, h.appendLead((*stored)[:0], s.codec), *raw); err != nil {
+	if *stored, err = l.opts.coder.Compress(s.codec, l.effort(), h.appendLead((*stored)[:0], s.codec), *raw); err != nil {
 		return s, err
 	}
 	frame := (*stored)[leadBytes(s.codec):]
