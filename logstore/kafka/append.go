@@ -15,6 +15,11 @@ import (
 	"footfall/logstore/dupkeys"
 )
 
+// For growthWindow after partitions were added, a retry may be bound for another
+// partition than its original, where readers would not notice it. Append then
+// first catches up, so that it knows every key that was acknowledged.
+const growthWindow = time.Minute
+
 // outcome is how the records of one Append fared.
 type outcome struct {
 	pending atomic.Int64
@@ -49,6 +54,8 @@ func (l *Log) Append(ctx context.Context, records []logstore.Record) error {
 	if l.life.Err() != nil {
 		return errClosed
 	}
+	timeout := time.NewTimer(patience)
+	defer timeout.Stop()
 	c, ok := l.calls.Get().(*call)
 	if !ok {
 		c = new(call)
@@ -59,9 +66,6 @@ func (l *Log) Append(ctx context.Context, records []logstore.Record) error {
 	mine := &outcome{done: make(chan struct{})}
 	awaited := l.findDuplicates(c, mine)
 	l.produce(c, records, mine)
-
-	timeout := time.NewTimer(patience)
-	defer timeout.Stop()
 	for _, o := range awaited {
 		select {
 		case <-o.done:
@@ -91,13 +95,14 @@ func (l *Log) appendError(err error) error {
 func (l *Log) plan(ctx context.Context, c *call, records []logstore.Record) (err error) {
 	c.partitions, c.probes = c.partitions[:0], c.probes[:0]
 	var t *topic
-	size := 0
+	size, grown := 0, false
 	for i := range records {
 		r := &records[i]
 		if t == nil || t.name != r.Topic {
 			if t, err = l.topic(ctx, r.Topic); err != nil {
 				return err
 			}
+			grown = grown || !t.grown.IsZero() && time.Since(t.grown) < growthWindow
 		}
 		if len(r.Value) < len(`{"":0}`) || r.Value[0] != '{' || len(r.Value) > logstore.MaxRecordBytes {
 			return fmt.Errorf("%w record: it must be a JSON object of at most %d bytes", logstore.ErrInvalid, logstore.MaxRecordBytes)
@@ -105,6 +110,9 @@ func (l *Log) plan(ctx context.Context, c *call, records []logstore.Record) (err
 		c.partitions = append(c.partitions, t.partitions[logstore.PartitionFor(r.Key, len(t.partitions))])
 		c.probes = append(c.probes, dupkeys.Probe{Key: scoped(r.DupKey, t.KeyScope), ClaimedMs: r.ClaimedMs})
 		size += len(r.Key) + len(r.Value) + stampBytes
+	}
+	if grown {
+		l.catchUp(ctx)
 	}
 	c.bytes = slices.Grow(c.bytes[:0], size)
 	c.records, c.headers = slices.Grow(c.records[:0], len(records)), slices.Grow(c.headers[:0], len(records))

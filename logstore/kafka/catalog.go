@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -36,6 +37,8 @@ type history struct {
 	Epochs []logstore.Position `json:"epochs"`
 	// Shifts has an entry for the start and for each gap, in order.
 	Shifts []shift `json:"shifts"`
+	// Start is the offset before which retention had deleted the events.
+	Start int64 `json:"start,omitempty"`
 }
 
 // shift says that from Kafka's offset on, readers count from Offset.
@@ -106,6 +109,8 @@ type topic struct {
 	topicMeta
 	name       string
 	partitions []*partition
+	// grown is when this gateway saw partitions added, if it did.
+	grown time.Time
 }
 
 // partition counts in Kafka's offsets.
@@ -128,6 +133,14 @@ type partition struct {
 	heldFrom, freshFrom int64
 }
 
+// earliest is the position before which retention has deleted the events.
+func (p *partition) earliest() logstore.Position {
+	if start := p.start.Load(); start > 0 {
+		return p.position(max(p.Start, p.offset(start-1)+1))
+	}
+	return p.position(p.Start)
+}
+
 func partitionID(topic uuid.UUID, number int) string { return fmt.Sprintf("%s/%d", topic, number) }
 
 // readCatalog builds the catalog that State describes, keeping the partitions of the old one.
@@ -141,7 +154,9 @@ func (l *Log) readCatalog(old *catalog) (*catalog, error) {
 		}
 		t := &topic{topicMeta: meta, name: strings.TrimPrefix(key, topicPrefix)}
 		if before := old.topics[t.name]; before != nil && before.ID == t.ID {
-			t.partitions = slices.Clone(before.partitions)
+			if t.partitions, t.grown = slices.Clone(before.partitions), before.grown; t.Config.Partitions > len(t.partitions) {
+				t.grown = time.Now()
+			}
 		}
 		for n := len(t.partitions); n < max(meta.Config.Partitions, 1); n++ {
 			t.partitions = append(t.partitions, &partition{

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,8 +34,9 @@ type mark struct {
 const (
 	checkpointEvery = 30 * time.Second
 	// A record of the keys topic starts with the mark's Next and the latest time claimed.
-	keysHeadBytes = 16
-	keysPerRecord = 1 << 16
+	keysHeadBytes  = 16
+	keysPerRecord  = 1 << 16
+	rangesPerValue = 1 << 14
 )
 
 func (l *Log) keepCheckpoints() {
@@ -117,8 +119,8 @@ func (l *Log) publish(ctx context.Context, c *checkpoint) error {
 	for p, m := range c.marks {
 		if shared := l.state.sharedMark(p); m.Next > shared.Next {
 			bySerial[p.serial], marks[judgedPrefix+p.id] = &news{partition: p, from: shared.Next}, encode(m)
-			for _, r := range c.dropped[p].from(shared.Next) {
-				verdicts[droppedKey(p.id, r)] = []byte{}
+			for rs := range slices.Chunk(c.dropped[p].from(shared.Next), rangesPerValue) {
+				verdicts[droppedKey(p.id, offsetRange{rs[0].first, rs[len(rs)-1].next})] = rs.pack()
 			}
 		}
 	}
@@ -136,7 +138,7 @@ func (l *Log) publish(ctx context.Context, c *checkpoint) error {
 			records, rest = append(records, kgo.Record{Key: []byte(n.id), Value: append(head, rest[:size]...)}), rest[size:]
 		}
 	}
-	if err := l.writeKeys(ctx, records); err != nil {
+	if err := l.cluster.writeKeys(ctx, l.keys.address, records); err != nil {
 		return err
 	}
 	if err := l.state.writer.putAll(ctx, verdicts); err != nil {
@@ -145,14 +147,14 @@ func (l *Log) publish(ctx context.Context, c *checkpoint) error {
 	return l.state.writer.putAll(ctx, marks)
 }
 
-func (l *Log) writeKeys(ctx context.Context, records []kgo.Record) error {
+func (c *cluster) writeKeys(ctx context.Context, a address, records []kgo.Record) error {
 	for len(records) > 0 {
 		count := 0
 		for size := 0; count < len(records) && size < logstore.MaxRecordBytes; count++ {
 			size += len(records[count].Value)
 		}
 		// Without a producer id: keys that are stored twice do no harm.
-		if _, err := l.cluster.write(ctx, l.keys.address, &producer{id: -1, epoch: -1, sequence: -1}, records[:count]); err != nil {
+		if _, err := c.write(ctx, a, &producer{id: -1, epoch: -1, sequence: -1}, records[:count]); err != nil {
 			return err
 		}
 		records = records[count:]

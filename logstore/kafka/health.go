@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -64,16 +63,19 @@ func (l *Log) checkTopics(ctx context.Context, known *catalog) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	ids := map[string][16]byte{}
-	for _, p := range known.partitions {
-		ids[p.topic] = p.address.id
+	req := kmsg.NewPtrMetadataRequest()
+	req.IncludeTopicAuthorizedOperations = true
+	for _, t := range known.topics {
+		name := t.partitions[0].topic
+		ids[name], req.Topics = t.ID, append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
 	}
-	meta, err := l.cluster.describe(ctx, 0, slices.Collect(maps.Keys(ids))...)
+	meta, err := req.RequestWith(ctx, l.cluster.client)
 	if err != nil {
 		return l.cluster.explain("describe the topics", err)
 	}
 	var failure error
 	for _, t := range meta.Topics {
-		failure = cmp.Or(failure, l.cluster.explain("write to "+*t.Topic, l.cluster.writable(t, ids[*t.Topic])))
+		failure = cmp.Or(failure, l.cluster.explain("use "+*t.Topic, l.cluster.usable(t, ids[*t.Topic])))
 	}
 	starts, err := l.cluster.offsets(ctx, earliest, addresses(known.partitions)...)
 	for _, p := range known.partitions {
@@ -82,11 +84,16 @@ func (l *Log) checkTopics(ctx context.Context, known *catalog) error {
 	return cmp.Or(failure, l.cluster.explain("reach every partition", err))
 }
 
-func (c *cluster) writable(t kmsg.MetadataResponseTopic, id [16]byte) error {
+func (c *cluster) usable(t kmsg.MetadataResponseTopic, id [16]byte) error {
 	if err := kerr.ErrorForCode(t.ErrorCode); err != nil && t.ErrorCode != kerr.UnknownTopicOrPartition.Code {
 		return err
 	} else if t.TopicID != id {
 		return kerr.UnknownTopicID
+	}
+	for _, right := range []kadm.ACLOperation{kadm.OpWrite, kadm.OpRead} {
+		if !slices.Contains(kadm.DecodeACLOperations(t.AuthorizedOperations), right) {
+			return fmt.Errorf("%s: %w", right, kerr.TopicAuthorizationFailed)
+		}
 	}
 	for _, p := range t.Partitions {
 		if len(p.ISR) < c.MinInSync {

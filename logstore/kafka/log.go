@@ -14,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"footfall/logstore"
-	"footfall/logstore/dupkeys"
 )
 
 // formatVersion covers all that the package stores, in Kafka and in Options.Dir.
@@ -71,9 +70,7 @@ func Open(ctx context.Context, opts Options) (_ *Log, err error) {
 	if opts.Dir == "" {
 		return nil, errors.New("the Kafka log needs a local folder")
 	}
-	l := &Log{fresh: newKeySet(), held: newKeySet(), sent: map[logstore.DupKey]*outcome{},
-		checkpointNow: make(chan struct{}, 1), catchUps: make(chan chan struct{})}
-	l.life, l.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	l := newLog(ctx)
 	defer func() {
 		if err != nil {
 			l.release()
@@ -90,6 +87,13 @@ func Open(ctx context.Context, opts Options) (_ *Log, err error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+func newLog(ctx context.Context) *Log {
+	l := &Log{fresh: newKeySet(), held: newKeySet(), sent: map[logstore.DupKey]*outcome{},
+		checkpointNow: make(chan struct{}, 1), catchUps: make(chan chan struct{})}
+	l.life, l.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	return l
 }
 
 // attach reads State, and gives the log an identity unless it has one.
@@ -189,14 +193,4 @@ func (l *Log) release() {
 	if l.keys != nil {
 		l.keys.Close()
 	}
-}
-
-// importMeta is how far a built-in log has come.
-type importMeta struct {
-	Done bool `json:"done"`
-	// Producer writes every event, with its offset in Kafka as sequence number.
-	Producer int64 `json:"producer"`
-	// Keys are files of duplicate keys, which the keys topic holds before KeysEnd.
-	Keys    []dupkeys.Run `json:"keys,omitempty"`
-	KeysEnd int64         `json:"keys_end,omitempty"`
 }

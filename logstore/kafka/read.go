@@ -50,7 +50,7 @@ func (l *Log) locate(ctx context.Context, span logstore.Span) (*partition, error
 	}
 	if !p.fits(span.From, p.offset(end)) {
 		return nil, fmt.Errorf("%w: offset %d of %s/%d, which now holds %d up to %d",
-			logstore.ErrStalePosition, span.From.Offset, p.name, p.number, p.offset(p.start.Load()), p.offset(end))
+			logstore.ErrStalePosition, span.From.Offset, p.name, p.number, p.earliest().Offset, p.offset(end))
 	}
 	return p, l.reachPatiently(ctx, p, p.kafka(span.From.Offset))
 }
@@ -70,7 +70,7 @@ func (l *Log) Read(ctx context.Context, span logstore.Span, buf []byte) (logstor
 	if err != nil {
 		return logstore.Chunk{}, err
 	}
-	if span.From.Offset < p.offset(p.start.Load()) {
+	if span.From.Offset < p.earliest().Offset {
 		return logstore.Chunk{}, p.expired(span.From.Offset)
 	}
 	from := p.kafka(span.From.Offset)
@@ -163,7 +163,7 @@ func isEvent(r *kgo.Record) bool {
 }
 
 func (p *partition) expired(offset int64) error {
-	return &logstore.ExpiredError{Topic: p.name, Partition: int(p.number), Offset: offset, Earliest: p.position(p.offset(p.start.Load()))}
+	return &logstore.ExpiredError{Topic: p.name, Partition: int(p.number), Offset: offset, Earliest: p.earliest()}
 }
 
 func (p *partition) foreign(kafka int64) error {
@@ -185,5 +185,5 @@ func (l *Log) Seek(ctx context.Context, topic string, partition int, t time.Time
 	if at < 0 {
 		at = end
 	}
-	return p.position(p.offset(at)), err
+	return p.position(max(p.offset(at), p.Start)), err
 }

@@ -19,8 +19,8 @@ import (
 )
 
 // restore brings the local keys up to the shared marks, and sets each partition
-// to be followed from there. Keys and marks must match exactly at the upper end:
-// the follower would take an event whose key it already has for a suspect.
+// to be followed from there. It takes no key from beyond the marks, which would
+// make every event there look like a retry until the partition says otherwise.
 func (l *Log) restore(ctx context.Context) (err error) {
 	c := l.cluster
 	l.keys = &keyStore{dir: c.Dir}
@@ -60,19 +60,20 @@ func (l *Log) restore(ctx context.Context) (err error) {
 // loadDropped comes after the marks are read, since they are written after it.
 func (l *Log) loadDropped(partitions map[string]*partition) error {
 	found := map[*partition][]offsetRange{}
-	for key := range l.state.list(droppedPrefix) {
-		id, r, err := parseDroppedKey(key)
-		if err != nil {
-			return fmt.Errorf("the key %q in Kafka's state topic is damaged: %w", key, err)
+	for key, value := range l.state.list(droppedPrefix) {
+		id, _, err := parseDroppedKey(key)
+		rs, ok := unpackRanges(value)
+		if err != nil || !ok {
+			return fmt.Errorf("the entry %q in Kafka's state topic is damaged", key)
 		}
-		if p := partitions[id]; p != nil && r.first < p.end.Load() {
-			found[p] = append(found[p], offsetRange{r.first, min(r.next, p.end.Load())})
+		if p := partitions[id]; p != nil {
+			found[p] = append(found[p], rs.within(0, p.end.Load())...)
 		}
 	}
 	for p, all := range found {
 		slices.SortFunc(all, func(a, b offsetRange) int { return cmp.Compare(a.first, b.first) })
 		for _, r := range all {
-			p.dropped = p.dropped.add(r)
+			p.dropped = p.dropped.add(offsetRange{r.first, min(r.next, p.end.Load())})
 		}
 	}
 	return nil

@@ -1,9 +1,7 @@
 package kafka
 
 import (
-	"cmp"
 	"encoding/binary"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -52,41 +50,4 @@ func scoped(key logstore.DupKey, scope uint32) logstore.DupKey {
 		key[len(key)-1] |= 0x80
 	}
 	return key
-}
-
-// ranges is a set of offsets, as runs in order that do not touch.
-type ranges []offsetRange
-
-type offsetRange struct{ first, next int64 }
-
-// add takes ranges in the order of their first offsets.
-func (rs ranges) add(r offsetRange) ranges {
-	if n := len(rs); n > 0 && r.first <= rs[n-1].next {
-		rs[n-1].next = max(rs[n-1].next, r.next)
-		return rs
-	}
-	return append(rs, r)
-}
-
-// from leaves out the runs that end at or before an offset.
-func (rs ranges) from(offset int64) ranges {
-	i, _ := slices.BinarySearchFunc(rs, offset+1, func(r offsetRange, next int64) int { return cmp.Compare(r.next, next) })
-	return rs[i:]
-}
-
-// within copies the runs that have an offset from first up to next.
-func (rs ranges) within(first, next int64) ranges {
-	var found ranges
-	for _, r := range rs.from(first) {
-		if r.first >= next {
-			break
-		}
-		found = append(found, r)
-	}
-	return found
-}
-
-func (rs ranges) has(offset int64) bool {
-	rs = rs.from(offset)
-	return len(rs) > 0 && rs[0].first <= offset
 }

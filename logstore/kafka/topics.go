@@ -44,7 +44,7 @@ func (l *Log) describe(t *topic) logstore.Topic {
 	for i, p := range t.partitions {
 		start, end := p.start.Load(), p.end.Load()
 		partitions[i] = logstore.Partition{
-			Start: p.position(p.offset(start)), End: p.position(p.offset(end)),
+			Start: p.earliest(), End: p.position(p.offset(end)),
 			Bytes: p.storedBytes.Load(), RawBytes: p.rawBytes.Load() / max(end, 1) * (end - start),
 		}
 	}
@@ -141,6 +141,10 @@ func (l *Log) DeleteTopic(ctx context.Context, name string) error {
 	if _, err := l.currentTopic(ctx, name); err != nil {
 		return err
 	}
+	return l.deleteTopic(ctx, name)
+}
+
+func (l *Log) deleteTopic(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, adminPatience)
 	defer cancel()
 	if _, err := l.cluster.admin.DeleteTopic(ctx, l.cluster.Prefix+name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
