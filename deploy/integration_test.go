@@ -52,7 +52,7 @@ func TestIntegrationTheUnitIsValidAndHardened(t *testing.T) {
 func TestIntegrationTheManifestMeetsKubernetesSchemas(t *testing.T) {
 	// A kind without a schema is only a warning.
 	result := run(t, "kubernetes-validate", "--strict", "kubernetes/footfall.yaml")
-	if strings.Count(result.Stdout, "Validated") != 3 {
+	if strings.Count(result.Stdout, " passed for ") != 3 {
 		t.Errorf("want three resources validated:\n%s", result.Stdout)
 	}
 }

@@ -59,7 +59,7 @@ func checkRelease(t *testing.T, binary, share string) {
 	contains(t, read(share, "LICENSE"), "Apache License")
 	contains(t, read(share, "NOTICE"), "IP2Location")
 	licenses := read(share, "THIRD-PARTY-LICENSES")
-	contains(t, licenses, "= Go: LICENSE\n")
+	contains(t, licenses, "= Go: LICENSE\n", "/*! uplot", "SIL OPEN FONT LICENSE")
 	for _, module := range must(buildinfo.ReadFile(binary)).Deps {
 		contains(t, licenses, "= "+module.Path+": ")
 	}
