@@ -21,7 +21,7 @@ const (
 	// formatVersion is that of claims, manifests and the tables of positions.
 	formatVersion = 1
 	// maxWorkers bounds the partitions read at once, and with that the memory.
-	maxWorkers = 6
+	maxWorkers = 4
 
 	firstBackoff = 250 * time.Millisecond
 	maxBackoff   = 30 * time.Second

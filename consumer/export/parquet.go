@@ -21,9 +21,11 @@ const (
 	pageBytes  = 128 << 10
 	// A row group is held in memory, compressed, until one of these is reached.
 	rowGroupRows  = 122_880
-	rowGroupBytes = 12 << 20
+	rowGroupBytes = 8 << 20
 	// A column whose dictionary outgrows this goes on without one.
 	dictionaryBytes = 512 << 10
+	// Compressed pages wait in chunks. Most columns never fill one of the default size.
+	chunkBytes = 16 << 10
 )
 
 // pageCodec is zstd with a window that fits a page. The library's own keeps
@@ -41,9 +43,11 @@ func newParquet() *format {
 	encoder, _ := zstd.NewWriter(nil, // the options are constant and valid
 		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(2*pageBytes), zstd.WithEncoderConcurrency(maxWorkers+1),
 		zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
-	codec := pageCodec{new(parquetzstd.Codec), encoder}
+	shared := []parquet.WriterOption{
+		parquet.Compression(pageCodec{new(parquetzstd.Codec), encoder}), parquet.ColumnPageBuffers(parquet.NewChunkBufferPool(chunkBytes)),
+	}
 	return &format{jobSize{events: 1_000_000, bytes: 1 << 30}, func(out io.Writer, t table) (fileWriter, error) {
-		return createParquet(out, t, codec), nil
+		return createParquet(out, t, shared), nil
 	}}
 }
 
@@ -72,15 +76,15 @@ func parquetNode(column event.Column) parquet.Node {
 
 type parquetFile struct {
 	mu     sync.Mutex // covers writer
-	writer *parquet.Writer
+	writer *parquet.GenericWriter[any]
 	table  table
 }
 
-func createParquet(out io.Writer, t table, codec pageCodec) *parquetFile {
+func createParquet(out io.Writer, t table, shared []parquet.WriterOption) *parquetFile {
 	root := orderedGroup{Group: parquet.Group{}}
 	// Version 1 pages and these encodings are what every reader knows.
 	options := []parquet.WriterOption{
-		parquet.Compression(codec), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
+		parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
 		parquet.PageBufferSize(pageBytes), parquet.DictionaryMaxBytes(dictionaryBytes),
 	}
 	for _, column := range t.columns {
@@ -92,7 +96,7 @@ func createParquet(out io.Writer, t table, codec pageCodec) *parquetFile {
 			options = append(options, parquet.SkipPageBounds(column.Name))
 		}
 	}
-	return &parquetFile{writer: parquet.NewWriter(out, append(options, parquet.NewSchema(t.name, root))...), table: t}
+	return &parquetFile{writer: parquet.NewGenericWriter[any](out, append(slices.Concat(options, shared), parquet.NewSchema(t.name, root))...), table: t}
 }
 
 func (f *parquetFile) begin() rowWriter {

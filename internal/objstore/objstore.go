@@ -20,7 +20,7 @@ var (
 	ErrRefused = errors.New("refused")
 )
 
-// ToEnd, as the length of a Get, reads the rest of the object.
+// ToEnd is the length with which Get reads the rest of the object.
 const ToEnd = -1
 
 // Object describes a stored object.
