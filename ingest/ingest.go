@@ -5,7 +5,6 @@ package ingest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"sync"
@@ -14,15 +13,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"footfall/enrich"
+	"footfall/ingest/message"
 	"footfall/logstore"
 )
 
 // The limits of a request and of an event in it.
 const (
-	MaxBodyBytes  = 8 << 20 // after decompression
-	MaxEvents     = 10_000
-	MaxEventBytes = 64 << 10
-	MaxDepth      = 32 // levels of objects and arrays; the event itself is the first
+	MaxBodyBytes  = message.MaxBodyBytes
+	MaxEvents     = message.MaxEvents
+	MaxEventBytes = message.MaxEventBytes
+	MaxDepth      = message.MaxDepth
 	MaxIDBytes    = 128
 	// MaxUserAgentBytes is where a user agent is cut. A header is sent once and
 	// stored with every event, so it must not be able to multiply a request.
@@ -33,9 +33,9 @@ const (
 // is the log's or the salt store's, and wraps logstore.ErrUnavailable where a
 // retry may succeed.
 var (
-	ErrEmptyBody     = errors.New(`the request is empty: send an event such as {"type":"pageview"}`)
+	ErrEmptyBody     = message.ErrEmptyBody
 	ErrTooManyEvents = fmt.Errorf("the request holds over %d events: send them in several requests", MaxEvents)
-	ErrBodyTooLarge  = fmt.Errorf("the body is over %d MiB: send its events in several requests", MaxBodyBytes>>20)
+	ErrBodyTooLarge  = message.ErrBodyTooLarge
 )
 
 // Options configures an Ingester. The zero value works.
@@ -60,6 +60,11 @@ type Sender struct {
 	Backend bool
 	// Backfill ignores sent_at.
 	Backfill bool
+	// IsToken tells a write token from a public write key. Its error refuses the
+	// request. Without it, every key is public.
+	IsToken func(key string) (bool, error)
+	// Secret is masked in rejected text. It is for a token that lacks TokenPrefix.
+	Secret string
 }
 
 // Ingester takes events into a log. It is safe for concurrent use.
@@ -116,28 +121,32 @@ func (in *Ingester) Native(ctx context.Context, body []byte, sender Sender) (Res
 	if len(body) > MaxBodyBytes {
 		return Result{}, ErrBodyTooLarge
 	}
-	return in.take(ctx, sender, func(b *batch) error { return decodeNative(b, body) })
+	return in.Take(ctx, sender, func(b *message.Batch) error { return decodeNative(b, body) })
 }
 
 // Query takes one event whose fields are the parameters of a URL.
 func (in *Ingester) Query(ctx context.Context, query url.Values, sender Sender) (Result, error) {
-	return in.take(ctx, sender, func(b *batch) error { return decodeQuery(b, query) })
+	return in.Take(ctx, sender, func(b *message.Batch) error { return decodeQuery(b, query) })
 }
 
-// take runs a decoder, then the pipeline over its messages.
-func (in *Ingester) take(ctx context.Context, sender Sender, decode func(*batch) error) (Result, error) {
+// Take runs a decoder, then the pipeline over its messages. It returns once the
+// events are durable, and keeps nothing that the messages borrow.
+func (in *Ingester) Take(ctx context.Context, sender Sender, decode func(*message.Batch) error) (Result, error) {
 	b := in.batches.Get().(*batch)
 	defer func() {
 		if b.reset() {
 			in.batches.Put(b)
 		}
 	}()
-	if err := decode(b); err != nil || len(b.messages) == 0 {
+	if err := decode(&b.Batch); err != nil || len(b.Messages) == 0 {
 		return Result{}, err
+	}
+	if b.Full() {
+		return Result{}, ErrTooManyEvents
 	}
 	result, err := in.store(ctx, b, sender)
 	if err != nil {
-		in.failed.Add(float64(len(b.messages)))
+		in.failed.Add(float64(len(b.Messages)))
 		return Result{}, err
 	}
 	in.accepted.Add(float64(result.Accepted))

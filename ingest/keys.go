@@ -10,15 +10,16 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"footfall/event"
+	"footfall/ingest/message"
 	"footfall/logstore"
 )
 
 // dupKey hashes what makes two events the same, as it was sent. The log stores
 // these keys: any change here lets a week of retries in twice.
-func (b *batch) dupKey(m *message) logstore.DupKey {
+func (b *batch) dupKey(m *message.Message) logstore.DupKey {
 	input := b.scratch[:0]
-	for _, f := range [...]field{fieldID, fieldSite, fieldType, fieldURL, fieldVisitorID, fieldUserID} {
-		input = appendPrefixed(input, m.fields[f])
+	for _, f := range [...]message.Field{message.ID, message.Site, message.Type, message.URL, message.VisitorID, message.UserID} {
+		input = appendPrefixed(input, m.Fields[f])
 	}
 	b.scratch = input
 	sum := xxh3.Hash128(input).Bytes()
@@ -32,7 +33,7 @@ func (b *batch) visitorHash(salt []byte, e *event.Event, addr netip.Addr) string
 	b.scratch = append(append(b.scratch[:0], salt...), address[:]...)
 	b.scratch = appendPrefixed(appendPrefixed(b.scratch, e.Site), e.UserAgent)
 	sum := sha256.Sum256(b.scratch)
-	return b.keep(hex.AppendEncode(b.made, sum[:16]))
+	return b.Keep(hex.AppendEncode(b.Made, sum[:16]))
 }
 
 func appendPrefixed(dst []byte, text string) []byte {

@@ -68,11 +68,15 @@ func maskTokens(text string) string {
 }
 
 // maskRejected returns what may be stored of a rejected event's text.
-func maskRejected(text string) string {
+func maskRejected(text, secret string) string {
 	// Masking comes before the last cut, which could leave half a secret that no
 	// longer looks like one.
 	const marginBytes = 4 << 10
 	plain := jsonscan.AppendUnescapedIf(nil, cut(text, MaxEventBytes+marginBytes), isTokenRune)
-	masked := enrich.MaskText(maskTokens(strings.ToValidUTF8(string(plain), "\uFFFD")))
+	text = strings.ToValidUTF8(jsonscan.View(plain), "\uFFFD")
+	if secret != "" {
+		text = strings.ReplaceAll(text, secret, maskedToken)
+	}
+	masked := enrich.MaskText(maskTokens(text))
 	return cut(masked, MaxEventBytes)
 }

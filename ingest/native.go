@@ -8,26 +8,27 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"footfall/event/jsonscan"
+	"footfall/ingest/message"
 )
 
-const byteOrderMark = "\uFEFF"
-
-// nativeDecoder splits a body into events. This file finds the events,
-// native_event.go reads one, and native_resume.go gets past a broken one.
+// nativeDecoder splits a body into events. This file finds the events, and
+// native_event.go reads one.
 type nativeDecoder struct {
-	jsonscan.Scanner
-	*batch
-	broken int // stretches of text that were not JSON
+	message.Reader
+	// Of one event: the members whose name is not exactly a field's, and its props.
+	members, props []message.Member
+	broken         int // stretches of text that were not JSON
 }
 
-func decodeNative(b *batch, body []byte) error {
+func decodeNative(b *message.Batch, body []byte) error {
 	if bytes.HasPrefix(body, []byte("\xff\xfe")) || bytes.HasPrefix(body, []byte("\xfe\xff")) {
 		var err error // UTF-16 is what Windows PowerShell writes.
 		if body, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(body); err != nil {
 			return fmt.Errorf("decode UTF-16: %w", err)
 		}
 	}
-	d := nativeDecoder{Scanner: jsonscan.Scanner{Text: jsonscan.View(body)}, batch: b}
+	d := nativeDecoder{Reader: b.Read(jsonscan.View(body))}
+	b.Lists(&d.members, &d.props)
 	if !d.nextItem() {
 		return ErrEmptyBody
 	}
@@ -38,19 +39,16 @@ func decodeNative(b *batch, body []byte) error {
 			d.item(false)
 		}
 	}
-	if len(b.messages) > MaxEvents {
-		return ErrTooManyEvents
-	}
 	return nil
 }
 
 // nextItem passes what may stand between events, and reports whether to read on.
 func (d *nativeDecoder) nextItem() bool {
-	for !d.AtEnd() && len(d.messages) <= MaxEvents {
+	for !d.AtEnd() && !d.Full() {
 		switch {
 		case d.Take(','):
-		case strings.HasPrefix(d.Text[d.Pos:], byteOrderMark): // also where files were joined
-			d.Pos += len(byteOrderMark)
+		case strings.HasPrefix(d.Text[d.Pos:], message.ByteOrderMark): // also where files were joined
+			d.Pos += len(message.ByteOrderMark)
 		default:
 			return true
 		}
@@ -77,7 +75,7 @@ func (d *nativeDecoder) array() bool {
 	}
 	if d.broken == broken {
 		d.broken++
-		d.add().fault = &fault{CodeInvalidJSON, "the array is cut off before its closing bracket: send any events that were to follow"}
+		d.Add().Fault = message.NewFault(message.CodeInvalidJSON, "the array is cut off before its closing bracket: send any events that were to follow")
 	}
 	return false
 }
@@ -89,20 +87,21 @@ func (d *nativeDecoder) item(inArray bool) (lineLost bool) {
 	d.BadText, d.TooDeep = false, false
 	if d.Peek() != '{' {
 		if !d.Skip(MaxDepth) || !d.endsValue(inArray) {
-			return d.reject(d.add(), start, inArray)
+			return d.reject(d.Add(), start, inArray)
 		}
-		*d.add() = message{text: d.Text[start:d.Pos], fault: &fault{CodeNotAnObject,
-			`an event must be a JSON object, such as {"type":"pageview"}`}}
+		*d.Add() = message.Message{Text: d.Text[start:d.Pos], Fault: message.NewFault(message.CodeNotAnObject,
+			`an event must be a JSON object, such as {"type":"pageview"}`)}
 		return false
 	}
-	m := d.add()
+	m := d.Add()
 	outcome := d.object(m, !inArray)
 	if outcome == objectHasEvents {
-		d.messages, d.Pos = d.messages[:len(d.messages)-1], start
+		d.Truncate(len(d.Messages) - 1)
+		d.Pos = start
 		if d.envelope() {
 			return false
 		}
-		m, d.Pos, d.BadText, d.TooDeep = d.add(), start, false, false
+		m, d.Pos, d.BadText, d.TooDeep = d.Add(), start, false, false
 		outcome = d.object(m, false)
 	}
 	return outcome == objectBroken && d.reject(m, start, inArray)
@@ -117,22 +116,21 @@ func (d *nativeDecoder) endsValue(inArray bool) bool {
 // envelope reads {"events": [...], "sent_at": ...}. If the object turns out to
 // have a type, it is an event itself: envelope then adds nothing and reports false.
 func (d *nativeDecoder) envelope() bool {
-	first, broken := len(d.messages), d.broken
-	var wrapper message
+	first, broken := len(d.Messages), d.broken
+	var wrapper message.Message
 	d.Pos++
 	for more := true; more; {
 		start, whole := d.Pos, wrapper
-		name, ok := d.name()
+		name, ok := d.Name()
 		switch {
 		case ok && strings.EqualFold(name, "type") && d.broken == broken:
-			clear(d.messages[first:])
-			d.messages = d.messages[:first]
+			d.Truncate(first)
 			return false
 		case ok && strings.EqualFold(name, "events") && d.Take('['):
 			more = d.array()
 			start = d.Pos
 		case ok && strings.EqualFold(name, "sent_at"):
-			ok = d.value(&wrapper, fieldSentAt, "sent_at")
+			ok = d.value(&wrapper, message.SentAt, "sent_at")
 		case ok:
 			ok = d.Skip(MaxDepth)
 		}
@@ -141,37 +139,20 @@ func (d *nativeDecoder) envelope() bool {
 		}
 		if !ok {
 			wrapper = whole // A sent_at that is cut short may still look like a time.
-			d.reject(d.add(), start, false)
+			d.reject(d.Add(), start, false)
 			break
 		}
 	}
-	for i := first; i < len(d.messages); i++ {
-		if m := &d.messages[i]; m.fields[fieldSentAt] == "" && m.fault == nil {
-			m.fields[fieldSentAt], m.fault = wrapper.fields[fieldSentAt], wrapper.fault
+	for i := first; i < len(d.Messages); i++ {
+		if m := &d.Messages[i]; m.Fields[message.SentAt] == "" && m.Fault == nil {
+			m.Fields[message.SentAt], m.Fault = wrapper.Fields[message.SentAt], wrapper.Fault
 		}
 	}
 	return true
 }
 
-// reject makes m the broken text that begins at start, and moves past it. It
-// reports whether that text ran to the end of a line.
-func (d *nativeDecoder) reject(m *message, start int, inArray bool) (lineLost bool) {
-	at := d.Pos
-	end, found := endInLine(d.Text, start, inArray)
-	if !found {
-		end = endOfLines(d.Text, start)
-	}
-	d.Pos = end
+// reject is Reject that counts.
+func (d *nativeDecoder) reject(m *message.Message, start int, inArray bool) (lineLost bool) {
 	d.broken++
-	*m = message{text: strings.TrimRight(d.Text[start:end], " \t\r\n")}
-	switch {
-	case d.TooDeep && at < end:
-		m.fault = &fault{CodeTooDeep, fmt.Sprintf("the event is nested over %d levels deep: flatten it", MaxDepth)}
-	case at >= start+len(m.text):
-		m.fault = &fault{CodeInvalidJSON, "the JSON is cut off: send the whole event, with line breaks in strings written as \\n"}
-	default:
-		m.fault = &fault{CodeInvalidJSON, fmt.Sprintf(
-			`the text is not valid JSON at byte %d of the event: send an object such as {"type":"pageview"}`, at-start+1)}
-	}
-	return !found
+	return d.Reject(m, start, inArray)
 }

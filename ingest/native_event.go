@@ -4,17 +4,8 @@ import (
 	"strings"
 
 	"footfall/event/jsonscan"
+	"footfall/ingest/message"
 )
-
-// member is a top-level member of an event whose name is not exactly a field's.
-type member struct {
-	name  string
-	value int // where its value starts in the body
-	text  string
-}
-
-// maxMembers is more than an event within the size limit can have.
-const maxMembers = MaxEventBytes / len(`"":0,`)
 
 type objectOutcome uint8
 
@@ -24,74 +15,76 @@ const (
 	objectHasEvents                      // perhaps an envelope; reading stopped
 )
 
-// fieldNamed returns fieldCount for a name that is no field's.
-func fieldNamed(name string) field {
+// fieldNamed returns message.None for a name that is no field's.
+func fieldNamed(name string) message.Field {
 	switch name {
 	case "id":
-		return fieldID
+		return message.ID
 	case "site":
-		return fieldSite
+		return message.Site
 	case "visitor_id":
-		return fieldVisitorID
+		return message.VisitorID
 	case "user_id":
-		return fieldUserID
+		return message.UserID
 	case "session_id":
-		return fieldSessionID
+		return message.SessionID
 	case "pageview_id":
-		return fieldPageviewID
+		return message.PageviewID
 	case "os_version":
-		return fieldOSVersion
+		return message.OSVersion
 	case "time":
-		return fieldTime
+		return message.Time
 	case "sent_at":
-		return fieldSentAt
+		return message.SentAt
 	case "engaged_ms":
-		return fieldEngagedMs
+		return message.EngagedMs
 	case "type":
-		return fieldType
+		return message.Type
 	case "url":
-		return fieldURL
+		return message.URL
 	case "referrer":
-		return fieldReferrer
+		return message.Referrer
 	case "title":
-		return fieldTitle
+		return message.Title
 	case "language":
-		return fieldLanguage
+		return message.Language
 	case "screen":
-		return fieldScreen
+		return message.Screen
 	case "user_agent":
-		return fieldUserAgent
+		return message.UserAgent
 	case "device":
-		return fieldDevice
+		return message.Device
 	case "os":
-		return fieldOS
+		return message.OS
 	case "ip":
-		return fieldIP
+		return message.IP
 	case "props":
-		return fieldProps
+		return message.Props
 	case "hints":
-		return fieldHints
+		return message.Hints
 	}
-	return fieldCount
+	return message.None
 }
 
 // object reads the event whose opening brace is at d.Pos into m.
-func (d *nativeDecoder) object(m *message, maybeEnvelope bool) objectOutcome {
+func (d *nativeDecoder) object(m *message.Message, maybeEnvelope bool) objectOutcome {
 	start := d.Pos
 	d.Pos++
 	d.members = d.members[:0]
 	for more := d.Peek() != '}'; more; more = d.Take(',') {
-		name, ok := d.name()
+		name, ok := d.Name()
 		if !ok {
 			return objectBroken
 		}
 		switch f := fieldNamed(name); {
-		case f != fieldCount:
+		case f != message.None:
 			ok = d.value(m, f, name)
-		case maybeEnvelope && m.fields[fieldType] == "" && strings.EqualFold(name, "events") && d.Peek() == '[':
+		case maybeEnvelope && m.Fields[message.Type] == "" && strings.EqualFold(name, "events") && d.Peek() == '[':
 			return objectHasEvents
 		default:
-			ok = d.member(name)
+			var member message.Member
+			member, ok = d.Member(name, MaxDepth-1)
+			d.members = message.Append(d.members, member)
 		}
 		if !ok {
 			return objectBroken
@@ -100,112 +93,63 @@ func (d *nativeDecoder) object(m *message, maybeEnvelope bool) objectOutcome {
 	if !d.Take('}') {
 		return objectBroken
 	}
-	m.text = d.Text[start:d.Pos]
-	switch {
-	case len(m.text) > MaxEventBytes:
-		m.fault = tooLarge()
-	case d.BadText:
-		m.fault = notUnicode()
-	case len(d.members) > 0:
+	m.Text = d.Text[start:d.Pos]
+	if d.Check(m); m.Fault == nil && len(d.members) > 0 {
 		d.placeMembers(m)
 	}
 	return objectRead
 }
 
-func (d *nativeDecoder) name() (string, bool) {
-	name, escaped, ok := d.Key()
-	if escaped {
-		name = d.keep(jsonscan.AppendUnescaped(d.made, name))
-	}
-	return name, ok
-}
-
-func (d *nativeDecoder) member(name string) bool {
-	at := d.Pos
-	text, ok := d.Raw(MaxDepth - 1)
-	if len(d.members) < maxMembers {
-		d.members = append(d.members, member{name: name, value: at, text: text})
-	}
-	return ok
-}
-
 // value reads a field's value into m, and reports whether it is JSON.
-func (d *nativeDecoder) value(m *message, f field, name string) bool {
+func (d *nativeDecoder) value(m *message.Message, f message.Field, name string) bool {
 	first := d.Peek()
-	if first == '"' && f < fieldProps {
+	if first == '"' && f < message.Props {
 		text, escaped, ok := d.Quoted()
 		if escaped {
-			text = d.keep(jsonscan.AppendUnescaped(d.made, text))
+			text = d.Keep(jsonscan.AppendUnescaped(d.Made, text))
 		}
-		m.fields[f] = text
+		m.Fields[f] = text
 		return ok
 	}
 	d.Spaced = false
 	text, ok := d.Raw(MaxDepth - 1)
 	switch {
 	case !ok || first == 'n':
-	case first == '{' && f >= fieldProps:
+	case first == '{' && f >= message.Props:
 		if d.Spaced {
-			text = d.keep(jsonscan.AppendCompact(d.made, text))
+			text = d.Keep(jsonscan.AppendCompact(d.Made, text))
 		}
-		m.fields[f] = text
-	case f < fieldType && (first == '-' || first-'0' <= 9), f == fieldIP:
-		m.fields[f] = text // An ip is judged only if its sender may give one.
-	case m.fault != nil:
-	case f >= fieldProps:
-		m.fault = &fault{CodeInvalidField, name + " has the wrong type: send a JSON object"}
-	case f >= fieldType:
-		m.fault = &fault{CodeInvalidField, name + " has the wrong type: send a string"}
+		m.Fields[f] = text
+	case f < message.Type && (first == '-' || first-'0' <= 9), f == message.IP:
+		m.Fields[f] = text // An ip is judged only if its sender may give one.
+	case m.Fault != nil:
+	case f >= message.Props:
+		m.Fault = message.WrongType(name, "a JSON object")
+	case f >= message.Type:
+		m.Fault = message.WrongType(name, "a string")
 	default:
-		m.fault = &fault{CodeInvalidField, name + " has the wrong type: send a string or a number"}
+		m.Fault = message.WrongType(name, "a string or a number")
 	}
 	return ok
 }
 
 // placeMembers reads the fields that are spelled in another case, unless the
 // event has them already, and moves the remaining members into props.
-func (d *nativeDecoder) placeMembers(m *message) {
-	end, unknown := d.Pos, d.members[:0]
+func (d *nativeDecoder) placeMembers(m *message.Message) {
+	unknown := d.members[:0]
 	for _, member := range d.members {
-		name := strings.ToLower(member.name)
+		name := strings.ToLower(member.Name)
 		switch f := fieldNamed(name); {
-		case f != fieldCount && m.fields[f] == "":
-			d.Pos = member.value
-			d.value(m, f, name)
-		case f != fieldIP && f != fieldHints: // Those two are never stored.
+		case f != message.None && m.Fields[f] == "":
+			again := nativeDecoder{Reader: d.Read(member.Value)}
+			again.value(m, f, name)
+		case f != message.IP && f != message.Hints: // Those two are never stored.
 			unknown = append(unknown, member)
 		}
 	}
-	d.Pos = end
 	if len(unknown) > 0 {
-		m.fields[fieldProps] = d.keep(appendMerged(d.made, m.fields[fieldProps], unknown))
+		props := d.Read(m.Fields[message.Props])
+		props.Members(&d.props, MaxDepth)
+		m.Fields[message.Props] = d.Object(d.Merge(d.props, unknown))
 	}
-}
-
-// appendMerged appends props with more members. One whose name props has already
-// gains an underscore in front, so that neither value hides the other.
-func appendMerged(dst []byte, props string, members []member) []byte {
-	taken := map[string]bool{}
-	s := jsonscan.Scanner{Text: props}
-	for s.Take('{') || s.Take(',') {
-		if name, escaped, ok := s.Key(); ok && s.Skip(MaxDepth) {
-			if escaped {
-				name = string(jsonscan.AppendUnescaped(nil, name))
-			}
-			taken[name] = true
-		}
-	}
-	separator := byte('{')
-	if len(taken) > 0 {
-		dst, separator = append(dst, props[:len(props)-1]...), ','
-	}
-	for _, member := range members {
-		dst = append(dst, separator, '"')
-		if taken[member.name] {
-			dst = append(dst, '_')
-		}
-		dst = append(jsonscan.AppendEscaped(dst, member.name), '"', ':')
-		dst, separator = jsonscan.AppendCompact(dst, member.text), ','
-	}
-	return append(dst, '}')
 }

@@ -11,20 +11,22 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"footfall/ingest/message"
 )
 
 // outline decodes a body into each event's type, or its fault's code.
 func outline(body string) string {
 	var b batch
-	if err := decodeNative(&b, []byte(body)); err != nil {
+	if err := decodeNative(&b.Batch, []byte(body)); err != nil {
 		return err.Error()
 	}
 	var parts []string
-	for _, m := range b.messages {
-		if m.fault != nil {
-			parts = append(parts, m.fault.code)
+	for _, m := range b.Messages {
+		if m.Fault != nil {
+			parts = append(parts, m.Fault.Code)
 		} else {
-			parts = append(parts, cmp.Or(m.fields[fieldType], "untyped")+m.fields[fieldSentAt])
+			parts = append(parts, cmp.Or(m.Fields[message.Type], "untyped")+m.Fields[message.SentAt])
 		}
 	}
 	return strings.Join(parts, " ")
@@ -89,14 +91,18 @@ func TestBodyShapesAndFaults(t *testing.T) {
 }
 
 func TestEventCountLimit(t *testing.T) {
-	if err := decodeNative(new(batch), bytes.Repeat([]byte("{}\n"), MaxEvents)); err != nil {
+	in := newIngester(t, sink{}, Options{})
+	if _, err := in.Native(t.Context(), bytes.Repeat([]byte("{}\n"), MaxEvents), browser); err != nil {
 		t.Error(err)
 	}
 	for _, unit := range []string{"{}\n", "x\n", "[1]", `{"a":` + "\n", `{"events":[` + "\n", "[{\n"} {
-		var b batch
-		err := decodeNative(&b, bytes.Repeat([]byte(unit), MaxBodyBytes/len(unit)))
-		if !errors.Is(err, ErrTooManyEvents) || len(b.messages) > MaxEvents+2 {
-			t.Errorf("%q: %d messages, %v", unit, len(b.messages), err)
+		var read int
+		_, err := in.Take(t.Context(), browser, func(b *message.Batch) error {
+			defer func() { read = len(b.Messages) }()
+			return decodeNative(b, bytes.Repeat([]byte(unit), MaxBodyBytes/len(unit)))
+		})
+		if !errors.Is(err, ErrTooManyEvents) || read > MaxEvents+2 {
+			t.Errorf("%q: %d messages, %v", unit, read, err)
 		}
 	}
 }

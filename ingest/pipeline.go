@@ -14,20 +14,30 @@ import (
 	"footfall/enrich"
 	"footfall/event"
 	"footfall/event/jsonscan"
+	"footfall/ingest/message"
 	"footfall/logstore"
 )
 
 // maxEngagedMs, about 24 days, keeps every sum of engaged times within 64 bits.
 const maxEngagedMs = math.MaxInt32
 
+// maxRejectedTextBytes is how much a request may put in _rejected before its
+// records go without their text. It counts stored bytes, of which a control
+// character takes six.
+const maxRejectedTextBytes = 1 << 20
+
 // pipeline turns the messages of one request into records.
 type pipeline struct {
 	*Ingester
 	*batch
-	sender Sender
-	nowMs  int64
-	origin string // the host of sender.Origin
-	salt   []byte
+	request Sender
+	sender  Sender // of the message at hand
+	nowMs   int64
+	origin  string // the host of request.Origin
+	keys    writeKeys
+	// rejectedBytes is the size of the request's records in _rejected so far.
+	rejectedBytes int
+	salt          []byte
 	// saltMissed is set once an event needed the salt and there was none.
 	saltMissed bool
 	// The events of a request mostly repeat their hints, so the last are kept.
@@ -37,24 +47,23 @@ type pipeline struct {
 
 // store appends one record for each message: its event, or its rejection.
 func (in *Ingester) store(ctx context.Context, b *batch, sender Sender) (Result, error) {
-	if sender.Backend {
-		sender = Sender{Backend: true, Backfill: sender.Backfill}
-	}
 	sender.UserAgent = cut(sender.UserAgent, MaxUserAgentBytes)
-	p := pipeline{Ingester: in, batch: b, sender: sender, nowMs: in.now().UnixMilli(), origin: hostOf(sender.Origin)}
-	// Every request asks, so that the old salt goes even on a day that needs none.
+	p := pipeline{Ingester: in, batch: b, request: sender, nowMs: in.now().UnixMilli(), origin: hostOf(sender.Origin)}
 	var saltErr error
 	p.salt, saltErr = in.salts.at(ctx, p.nowMs)
 
 	var result Result
-	for i := range b.messages {
-		m := &b.messages[i]
-		if m.fault == nil {
-			m.fault = p.accept(m)
+	for i := range b.Messages {
+		m := &b.Messages[i]
+		if err := p.identifySender(m); err != nil {
+			return Result{}, err
 		}
-		if m.fault != nil {
+		if m.Fault == nil {
+			m.Fault = p.accept(m)
+		}
+		if m.Fault != nil {
 			p.reject(m)
-			result.Rejected = append(result.Rejected, Rejection{Index: i, Code: m.fault.code, Message: m.fault.message})
+			result.Rejected = append(result.Rejected, Rejection{Index: i, Code: m.Fault.Code, Message: m.Fault.Message})
 		}
 	}
 	if p.saltMissed {
@@ -73,7 +82,7 @@ func (in *Ingester) store(ctx context.Context, b *batch, sender Sender) (Result,
 }
 
 // accept adds the record of a message's event, or says why not.
-func (p *pipeline) accept(m *message) *fault {
+func (p *pipeline) accept(m *message.Message) *message.Fault {
 	e := &p.event
 	if f := p.fill(e, m); f != nil {
 		return f
@@ -87,21 +96,24 @@ func (p *pipeline) accept(m *message) *fault {
 		return f
 	}
 	p.enricher.Enrich(e, client)
-	e.Site = cmp.Or(e.Site, e.Host, p.origin)
+	if e.Site = cmp.Or(e.Site, e.Host); e.Site == "" && p.sender.Origin != "" {
+		e.Site = p.origin
+	}
 	if !p.sender.Backend && !p.sites.allow(e.Site) {
-		return &fault{CodeSiteNotAllowed, "this server takes no events for that site: " +
-			"check site and url, or have the site added to the server's allowed sites"}
+		return message.NewFault(message.CodeSiteNotAllowed, "this server takes no events for that site: "+
+			"check site and url, or have the site added to the server's allowed sites")
 	}
 
 	record := logstore.Record{ClaimedMs: claimedMs, ReceivedMs: p.nowMs}
 	if e.ID == "" {
-		e.ID = p.keep(appendUUIDv7(p.made, p.nowMs))
+		e.ID = p.Keep(appendUUIDv7(p.Made, p.nowMs))
 	} else {
 		record.DupKey = p.dupKey(m)
 	}
 	record.Key = cmp.Or(e.VisitorID, e.UserID, e.ID)
 	// A back end that gives both address and agent is passing on a browser's event.
-	if e.VisitorID == "" && e.UserID == "" && (!p.sender.Backend || client.Addr.IsValid() && e.UserAgent != "") {
+	known := !p.sender.Backend && !m.Relayed || client.Addr.IsValid() && e.UserAgent != ""
+	if e.VisitorID == "" && e.UserID == "" && known && !m.Anonymous {
 		p.saltMissed = p.salt == nil
 		e.VisitorID = p.visitorHash(p.salt, e, client.Addr)
 	}
@@ -113,41 +125,43 @@ func (p *pipeline) accept(m *message) *fault {
 		record.Key, e.Type = maskTokens(record.Key), maskTokens(e.Type)
 	}
 	if len(record.Value) > logstore.MaxRecordBytes {
-		return tooLarge()
+		return message.TooLarge()
 	}
 	p.records = append(p.records, record)
-	p.wanted = append(p.wanted, p.keep(event.AppendTopic(p.made, e.Type)))
+	p.wanted = append(p.wanted, p.Keep(event.AppendTopic(p.Made, e.Type)))
 	return nil
 }
 
 // fill replaces e with the fields that are stored as they were sent.
-func (p *pipeline) fill(e *event.Event, m *message) *fault {
-	sent := &m.fields
-	if strings.TrimSpace(sent[fieldType]) == "" {
-		return &fault{CodeMissingType, `the event has no type: add one, such as "type":"pageview"`}
+func (p *pipeline) fill(e *event.Event, m *message.Message) *message.Fault {
+	sent := &m.Fields
+	if strings.TrimSpace(sent[message.Type]) == "" {
+		return message.NewFault(message.CodeMissingType, `the event has no type: add one, such as "type":"pageview"`)
 	}
-	if len(sent[fieldID]) > MaxIDBytes {
-		return &fault{CodeInvalidField, "id is over " + strconv.Itoa(MaxIDBytes) + " bytes: send a shorter one, such as a UUID"}
+	if len(sent[message.ID]) > MaxIDBytes {
+		return message.NewFault(message.CodeInvalidField, "id is over "+strconv.Itoa(MaxIDBytes)+" bytes: send a shorter one, such as a UUID")
 	}
 	*e = event.Event{}
-	e.ID, e.Type, e.Site = sent[fieldID], sent[fieldType], sent[fieldSite]
-	e.VisitorID, e.UserID = sent[fieldVisitorID], sent[fieldUserID]
-	e.SessionID, e.PageviewID = sent[fieldSessionID], sent[fieldPageviewID]
-	e.URL, e.Referrer, e.Title = sent[fieldURL], sent[fieldReferrer], sent[fieldTitle]
-	e.Device, e.OS, e.OSVersion = sent[fieldDevice], sent[fieldOS], sent[fieldOSVersion]
-	e.Language, e.Screen = sent[fieldLanguage], sent[fieldScreen]
-	e.UserAgent = cut(cmp.Or(sent[fieldUserAgent], p.sender.UserAgent), MaxUserAgentBytes)
-	if e.Props = sent[fieldProps]; e.Props == "{}" {
+	e.ID, e.Type, e.Site = sent[message.ID], sent[message.Type], sent[message.Site]
+	e.VisitorID, e.UserID = sent[message.VisitorID], sent[message.UserID]
+	e.SessionID, e.PageviewID = sent[message.SessionID], sent[message.PageviewID]
+	e.URL, e.Referrer, e.Title = sent[message.URL], sent[message.Referrer], sent[message.Title]
+	e.Device, e.OS, e.OSVersion = sent[message.Device], sent[message.OS], sent[message.OSVersion]
+	e.Source, e.Medium, e.Campaign = sent[message.Source], sent[message.Medium], sent[message.Campaign]
+	e.Term, e.Content = sent[message.Term], sent[message.Content]
+	e.Language, e.Screen = sent[message.Language], sent[message.Screen]
+	e.UserAgent = cut(cmp.Or(sent[message.UserAgent], p.sender.UserAgent), MaxUserAgentBytes)
+	if e.Props = sent[message.Props]; e.Props == "{}" {
 		e.Props = ""
 	} else if strings.Contains(e.Props, `\u00`) {
 		// Written as escapes, the letters of a token would get past the mask.
-		e.Props = p.keep(jsonscan.AppendUnescapedIf(p.made, e.Props, isTokenRune))
+		e.Props = p.Keep(jsonscan.AppendUnescapedIf(p.Made, e.Props, isTokenRune))
 	}
-	if text := sent[fieldEngagedMs]; text != "" {
+	if text := sent[message.EngagedMs]; text != "" {
 		ms, err := strconv.ParseFloat(text, 64)
 		if inRange := ms >= 0 && ms <= maxEngagedMs; err != nil || !inRange {
-			return &fault{CodeInvalidField, "engaged_ms is no number from 0 to " + strconv.Itoa(maxEngagedMs) +
-				": send the milliseconds since the last report"}
+			return message.NewFault(message.CodeInvalidField, "engaged_ms is no number from 0 to "+strconv.Itoa(maxEngagedMs)+
+				": send the milliseconds since the last report")
 		}
 		e.EngagedMs = int64(math.Round(ms))
 	}
@@ -156,9 +170,9 @@ func (p *pipeline) fill(e *event.Event, m *message) *fault {
 
 // client says whose event this is: the connection's, unless the message may and
 // does say otherwise.
-func (p *pipeline) client(e *event.Event, m *message) (enrich.Client, *fault) {
+func (p *pipeline) client(e *event.Event, m *message.Message) (enrich.Client, *message.Fault) {
 	client := p.sender.Client
-	if text := m.fields[fieldHints]; text != "" {
+	if text := m.Fields[message.Hints]; text != "" {
 		if text != p.hintsText {
 			p.hintsText, p.hints = text, enrich.ParseHints(text)
 		}
@@ -166,12 +180,15 @@ func (p *pipeline) client(e *event.Event, m *message) (enrich.Client, *fault) {
 	} else if e.UserAgent != p.sender.UserAgent {
 		client.Hints = enrich.Hints{} // They describe another agent.
 	}
-	if text := strings.TrimSpace(m.fields[fieldIP]); text != "" && p.sender.Backend {
+	if m.Anonymous {
+		return enrich.Client{Hints: client.Hints}, nil
+	}
+	if text := strings.TrimSpace(m.Fields[message.IP]); text != "" && p.sender.Backend {
 		var err error
 		if client.Addr, err = netip.ParseAddr(text); err != nil {
 			withPort, err := netip.ParseAddrPort(text)
 			if err != nil {
-				return client, &fault{CodeInvalidField, "ip is no address: send one IPv4 or IPv6 address, or leave it out"}
+				return client, message.NewFault(message.CodeInvalidField, "ip is no address: send one IPv4 or IPv6 address, or leave it out")
 			}
 			client.Addr = withPort.Addr()
 		}
@@ -180,14 +197,17 @@ func (p *pipeline) client(e *event.Event, m *message) (enrich.Client, *fault) {
 }
 
 // reject adds the record of a message that has a fault.
-func (p *pipeline) reject(m *message) {
+func (p *pipeline) reject(m *message.Message) {
 	rejected := event.Rejected{
 		ReceivedAt: time.UnixMilli(p.nowMs),
-		Code:       m.fault.code,
-		Message:    m.fault.message,
-		Text:       maskRejected(m.text),
+		Code:       m.Fault.Code,
+		Message:    m.Fault.Message,
+	}
+	if p.rejectedBytes < maxRejectedTextBytes {
+		rejected.Text = maskRejected(m.Text, p.request.Secret)
 	}
 	value := p.encode(func(dst []byte) []byte { return event.Rejections.Append(dst, &rejected) })
+	p.rejectedBytes += len(value)
 	p.records = append(p.records, logstore.Record{ReceivedMs: p.nowMs, Value: value})
 	p.wanted = append(p.wanted, event.RejectedTopic)
 }

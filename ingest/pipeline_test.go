@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"footfall/event"
+	"footfall/ingest/message"
 	"footfall/internal/traffic"
 	"footfall/logstore"
 	"footfall/logstore/disk"
@@ -129,10 +130,10 @@ func TestDuplicates(t *testing.T) {
 
 func TestDupKeyIsAStoredFormat(t *testing.T) {
 	var b batch
-	if err := decodeNative(&b, []byte(`{"id":"1","site":"s","type":"Page","url":"https://a/é","visitor_id":"v","user_id":42}`)); err != nil {
+	if err := decodeNative(&b.Batch, []byte(`{"id":"1","site":"s","type":"Page","url":"https://a/é","visitor_id":"v","user_id":42}`)); err != nil {
 		t.Fatal(err)
 	}
-	key := b.dupKey(&b.messages[0])
+	key := b.dupKey(&b.Messages[0])
 	equal(t, "key", hex.EncodeToString(key[:]), "ffc43f4948d86b2489a1d9ab")
 }
 
@@ -219,7 +220,7 @@ func TestSites(t *testing.T) {
 	equal(t, "from the origin", f.store(`{"type":"e"}`, page).Site, "blog.example")
 	equal(t, "with a token", f.store(`{"type":"e","site":"x"}`, backend).Site, "x")
 	result := f.send(`{"type":"e"}{"type":"e","site":"myshop.example"}{"type":"e","url":"https://shop.example.org/"}`, browser)
-	equal(t, "rejected", strings.Count(string(result.AppendJSON(nil)), CodeSiteNotAllowed), 3)
+	equal(t, "rejected", strings.Count(string(result.AppendJSON(nil)), message.CodeSiteNotAllowed), 3)
 	if _, err := New(f.log, nil, Options{AllowedSites: []string{"*"}}); err == nil {
 		t.Error("took * for a site")
 	}
@@ -263,11 +264,11 @@ func TestQuery(t *testing.T) {
 	equal(t, "event", fmt.Sprintln(e.ID, e.EngagedMs, e.Title, e.Time.Hour(), e.Country, e.Props),
 		`1 5 "a" 9 GB {"n":1,"list":"x","tag":["a","b"]}`+"\n")
 	for query, want := range map[string]string{
-		"":                                 CodeMissingType,
-		"type=%ff":                         CodeInvalidUTF8,
-		`type=e&props={},"site":"x"`:       CodeInvalidField,
-		"type=e&props=" + nested(MaxDepth): CodeTooDeep,
-		"type=e&x=" + sized(MaxEventBytes): CodeEventTooLarge,
+		"":                                 message.CodeMissingType,
+		"type=%ff":                         message.CodeInvalidUTF8,
+		`type=e&props={},"site":"x"`:       message.CodeInvalidField,
+		"type=e&props=" + nested(MaxDepth): message.CodeTooDeep,
+		"type=e&x=" + sized(MaxEventBytes): message.CodeEventTooLarge,
 	} {
 		equal(t, cut(query, 50), send(query).Rejected[0].Code, want)
 	}

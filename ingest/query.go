@@ -2,34 +2,18 @@ package ingest
 
 import (
 	"encoding/json"
-	"maps"
 	"net/url"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"footfall/event/jsonscan"
+	"footfall/ingest/message"
 )
 
-// decodeQuery writes the parameters as a native event and reads that, so that
-// both follow the same rules.
-func decodeQuery(b *batch, query url.Values) error {
-	text, valid := []byte{'{'}, true
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if len(text) > 1 {
-			text = append(text, ',')
-		}
-		text = appendParameter(append(jsonscan.AppendString(text, name), ':'), name, query[name])
-		valid = valid && utf8.ValidString(name) && utf8.ValidString(strings.Join(query[name], " "))
-	}
-	d := nativeDecoder{Scanner: jsonscan.Scanner{Text: jsonscan.View(append(text, '}'))}, batch: b}
-	m := b.add()
-	if d.object(m, false) == objectBroken {
-		d.reject(m, 0, false)
-	}
-	if !valid {
-		m.fault = notUnicode()
-	}
+// decodeQuery reads the parameters as a native event, so that both follow the same rules.
+func decodeQuery(b *message.Batch, query url.Values) error {
+	d := nativeDecoder{Reader: b.Read("")}
+	b.Lists(&d.members, &d.props)
+	d.Query(query, appendParameter, func(m *message.Message) bool { return d.object(m, false) == objectRead })
 	return nil
 }
 
@@ -37,11 +21,11 @@ func decodeQuery(b *batch, query url.Values) error {
 // first counts; any other repeated parameter becomes an array.
 func appendParameter(dst []byte, name string, values []string) []byte {
 	switch f := fieldNamed(strings.ToLower(name)); {
-	case len(values) == 0 || f != fieldCount && values[0] == "":
+	case len(values) == 0 || f != message.None && values[0] == "":
 		return append(dst, "null"...)
-	case (f == fieldProps || f == fieldHints) && json.Valid([]byte(values[0])):
+	case (f == message.Props || f == message.Hints) && json.Valid([]byte(values[0])):
 		return jsonscan.AppendCompact(dst, values[0])
-	case f != fieldCount || len(values) == 1:
+	case f != message.None || len(values) == 1:
 		return jsonscan.AppendString(dst, values[0])
 	}
 	separator := byte('[')

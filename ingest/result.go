@@ -6,19 +6,6 @@ import (
 	"footfall/event/jsonscan"
 )
 
-// The codes of a Rejection. They are stable.
-const (
-	CodeInvalidJSON    = "invalid_json"
-	CodeInvalidUTF8    = "invalid_utf8"
-	CodeNotAnObject    = "not_an_object"
-	CodeEventTooLarge  = "event_too_large"
-	CodeTooDeep        = "too_deep"
-	CodeMissingType    = "missing_type"
-	CodeInvalidField   = "invalid_field"
-	CodeInvalidTime    = "invalid_time"
-	CodeSiteNotAllowed = "site_not_allowed"
-)
-
 // Result says what became of each event of a request.
 type Result struct {
 	Accepted   int         `json:"accepted"`
@@ -29,7 +16,7 @@ type Result struct {
 // Rejection is an event that went to the topic _rejected.
 type Rejection struct {
 	Index   int    `json:"index"` // among the request's events, from 0
-	Code    string `json:"code"`
+	Code    string `json:"code"`  // one of the message package's
 	Message string `json:"message"`
 }
 
@@ -53,17 +40,4 @@ func (r Result) AppendJSON(dst []byte) []byte {
 		dst = append(dst, '}')
 	}
 	return append(dst, "]}"...)
-}
-
-// fault is why an event is rejected. Its message never quotes the sender's
-// values: they may be secret, and they live only as long as the request.
-type fault struct{ code, message string }
-
-func tooLarge() *fault {
-	return &fault{CodeEventTooLarge, "the event is over " + strconv.Itoa(MaxEventBytes>>10) + " KiB: send less in it, or split it"}
-}
-
-func notUnicode() *fault {
-	return &fault{CodeInvalidUTF8, "a string holds invalid UTF-8 or a lone surrogate: " +
-		"encode the text as UTF-8, and cut strings between whole characters"}
 }

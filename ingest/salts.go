@@ -77,6 +77,19 @@ func (c *saltCache) at(ctx context.Context, nowMs int64) ([]byte, error) {
 	return salt, nil
 }
 
+// Run replaces the salt within a minute of midnight, whether or not a request
+// comes, until ctx ends. It looks at the clock each time because a timer set for
+// midnight would miss a clock that jumps, or a machine that sleeps.
+func (in *Ingester) Run(ctx context.Context) {
+	for tick := time.Tick(time.Minute); ctx.Err() == nil; {
+		_, _ = in.salts.at(ctx, in.now().UnixMilli()) // A request that needs the salt reports a failure.
+		select {
+		case <-ctx.Done():
+		case <-tick:
+		}
+	}
+}
+
 // memorySalts leaves the keeping to saltCache.
 type memorySalts struct{}
 

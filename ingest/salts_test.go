@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"footfall/internal/vfs"
 	"footfall/logstore"
@@ -43,4 +45,23 @@ func TestWithoutASaltOnlyEventsThatNeedOneFail(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	equal(t, "offset", f.store(`{"type":"e","visitor_id":"v"}`, browser).Offset, 0)
+}
+
+func TestTheSaltIsReplacedWithoutARequest(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "salt")
+	synctest.Test(t, func(t *testing.T) { // Its clock starts at midnight.
+		go newIngester(t, sink{}, Options{Salts: FileSalts(vfs.OS{}, path)}).Run(t.Context())
+		after := func(d time.Duration) string {
+			time.Sleep(d)
+			synctest.Wait()
+			data, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return string(data)
+		}
+		first := after(0)
+		equal(t, "before midnight", after(oneDay-time.Second), first)
+		equal(t, "kept after midnight", after(time.Minute) == first, false)
+	})
 }

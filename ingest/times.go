@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"footfall/event"
+	"footfall/ingest/message"
 )
 
 const (
@@ -23,11 +24,11 @@ const (
 )
 
 // setTimes sets the times of e, and returns the time that was sent, or zero.
-func (p *pipeline) setTimes(e *event.Event, m *message) (claimedMs int64, _ *fault) {
+func (p *pipeline) setTimes(e *event.Event, m *message.Message) (claimedMs int64, _ *message.Fault) {
 	e.ReceivedAt = time.UnixMilli(p.nowMs)
 	e.Time = e.ReceivedAt
 	var shiftMs int64
-	if text := m.fields[fieldSentAt]; text != "" && !p.sender.Backfill {
+	if text := m.Fields[message.SentAt]; text != "" && !p.sender.Backfill {
 		sentMs, ok := parseTime(text)
 		if !ok {
 			return 0, badTime("sent_at")
@@ -36,10 +37,10 @@ func (p *pipeline) setTimes(e *event.Event, m *message) (claimedMs int64, _ *fau
 			shiftMs = gap
 		}
 	}
-	if m.fields[fieldTime] == "" {
+	if m.Fields[message.Time] == "" {
 		return 0, nil
 	}
-	claimedMs, ok := parseTime(m.fields[fieldTime])
+	claimedMs, ok := parseTime(m.Fields[message.Time])
 	if !ok {
 		return 0, badTime("time")
 	}
@@ -53,8 +54,8 @@ func (p *pipeline) setTimes(e *event.Event, m *message) (claimedMs int64, _ *fau
 	return claimedMs, nil
 }
 
-func badTime(name string) *fault {
-	return &fault{CodeInvalidTime, name + " cannot be read: send RFC 3339, such as 2027-01-31T09:30:00Z, or Unix seconds or milliseconds"}
+func badTime(name string) *message.Fault {
+	return message.NewFault(message.CodeInvalidTime, name+" cannot be read: send RFC 3339, such as 2027-01-31T09:30:00Z, or Unix seconds or milliseconds")
 }
 
 // looseTime matches, in upper case, the spellings that databases, spreadsheets
