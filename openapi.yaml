@@ -20,6 +20,7 @@ tags:
   - name: Groups
   - name: Topics
   - name: Tokens
+  - name: Console
   - name: Operating
 
 paths:
@@ -542,6 +543,86 @@ paths:
         - { name: name, in: path, required: true, schema: { $ref: "#/components/schemas/TokenName" } }
       responses: *doneReplies
 
+  /:
+    get: &console
+      tags: [Console]
+      summary: Get the console's page, or a file that it loads
+      security: []
+      responses:
+        "200": { description: The file., content: { "*/*": {} } }
+        "304": { description: "`If-None-Match` names the current file." }
+  /console.js: { get: *console }
+  /console.css: { get: *console }
+  /console.svg: { get: *console }
+  /console.woff2: { get: *console }
+
+  /v1/stats:
+    get:
+      operationId: getStats
+      tags: [Console]
+      summary: Get the figures of a period
+      description: By event time, without bots. Needs a token that may read every topic. docs/console.md defines each figure.
+      x-scope: read
+      parameters:
+        - { name: period, in: query, description: "`30m`, `day` (the default), `week` or `month`.", schema: { type: string } }
+        - { name: end, in: query, description: "A time, a date or a Unix time, rounded up to the period's step. By default now.", schema: { type: string } }
+        - { name: limit, in: query, description: The most rows of each top list., schema: { type: integer, minimum: 1, maximum: 100, default: 10 } }
+      responses:
+        "200":
+          description: The figures.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Stats" } } }
+        "400": { $ref: "#/components/responses/Invalid" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/AnalyticsOff" }
+
+  /v1/stats/rebuild:
+    post:
+      operationId: rebuildStats
+      tags: [Console]
+      summary: Drop this gateway's figures and count the log again
+      description: Figures of events that retention has deleted are lost.
+      x-scope: admin
+      responses:
+        "204": { description: "The rebuild has begun, and `progress.caught_up` is false until it is done." }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/AnalyticsOff" }
+
+  /v1/live:
+    get:
+      operationId: watchLive
+      tags: [Console]
+      summary: Watch the newest events of many topics
+      description: |
+        For people, not loaders: a busy log is sampled. The reply starts with recent events, and with
+        `wait` streams new ones for that long. Needs a token that may read every topic.
+      x-scope: read
+      parameters:
+        - $ref: "#/components/parameters/topics"
+        - $ref: "#/components/parameters/wait"
+        - { name: search, in: query, description: "Words that the stored line must all hold, in any letter case.", schema: { type: string, maxLength: 200 } }
+      responses:
+        "200": { description: "Events of the topics, by default of every activity topic.", content: { application/x-ndjson: {} } }
+        "400": { $ref: "#/components/responses/Invalid" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "503": { $ref: "#/components/responses/Later" }
+
+  /v1/status:
+    get:
+      operationId: getStatus
+      tags: [Console]
+      summary: Show the state of the server, its disk and its tier
+      description: Needs a token that may read every topic.
+      x-scope: read
+      responses:
+        "200":
+          description: The state.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Status" } } }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+
   /v1/exports:
     get:
       operationId: listExports
@@ -700,6 +781,7 @@ components:
     Unauthorized: { description: "`missing_token`, `invalid_token` or `token_revoked`.", content: *problem }
     Forbidden: { description: "`missing_scope` or `topic_forbidden`.", content: *problem }
     PublicOnly: { description: The request went to the admin listener., content: *problem }
+    AnalyticsOff: { description: "`analytics_off`.", content: *problem }
     NotFound: { description: What the path names does not exist., content: *problem }
     Conflict: { description: The name is taken or the position or receipt is stale. Nothing has moved., content: *problem }
     Gone: { description: "`offset_expired` or `offsets_damaged`. The body says which offsets, and where to go on.", content: *problem }
@@ -725,6 +807,79 @@ components:
       description: Bytes, or a string such as `500MB` or `1.5GiB`. Retention may be `forever`. Replies have the string.
       anyOf: [{ type: string }, { type: integer, minimum: 0 }]
       example: 10GiB
+
+    Status:
+      type: object
+      additionalProperties: false
+      required: [version, public_url, analytics, session_timeout_seconds]
+      properties:
+        version: { type: string }
+        public_url: { type: string, description: "The public listener, as seen from the server's own machine." }
+        analytics: { type: boolean }
+        session_timeout_seconds: { type: number }
+        problem: { type: string, description: Why the log takes no events now. }
+        disk:
+          type: object
+          description: Absent on Kafka.
+          required: [free_bytes, stored_bytes]
+          properties: { free_bytes: { type: integer }, stored_bytes: { type: integer } }
+        tier:
+          type: object
+          required: [bytes, pending_bytes]
+          properties: { bytes: { type: integer }, pending_bytes: { type: integer }, problem: { type: string } }
+
+    Stats:
+      type: object
+      additionalProperties: false
+      required: [period, from, to, step_seconds, partial, totals, series, top, estimates, progress]
+      properties:
+        period: { type: string, enum: [30m, day, week, month] }
+        from: { type: string, format: date-time }
+        to: { type: string, format: date-time, description: Not included. }
+        step_seconds: { type: integer }
+        partial: { type: boolean, description: The period reaches back before the oldest figures kept. }
+        totals: { $ref: "#/components/schemas/Totals" }
+        previous: { $ref: "#/components/schemas/Totals" }
+        series: { type: array, items: { $ref: "#/components/schemas/Totals" } }
+        top:
+          type: object
+          required: [pages, sources, channels, countries, devices, types]
+          additionalProperties:
+            type: object
+            required: [rows, estimated]
+            properties:
+              estimated: { type: boolean, description: "A count may be short, or a name may be missing." }
+              rows:
+                type: array
+                items:
+                  type: object
+                  required: [name, count, missed]
+                  properties:
+                    name: { type: string }
+                    count: { type: integer }
+                    missed: { type: integer, description: The true count is at most this much higher. }
+        estimates: { type: array, items: { type: string }, description: The fields of `totals` that are never exact. }
+        progress:
+          type: object
+          required: [caught_up]
+          properties:
+            through: { type: string, format: date-time, description: Events received up to here are counted. }
+            caught_up: { type: boolean }
+            problem: { type: string }
+
+    Totals:
+      type: object
+      additionalProperties: false
+      required: [visitors, pageviews, events, visits, visit_duration_ms, time_on_page_ms]
+      properties:
+        time: { type: string, format: date-time, description: "The start of the step, in `series`." }
+        visitors: { type: integer }
+        pageviews: { type: integer }
+        events: { type: integer }
+        visits: { type: integer, description: "Finished visits, by their start." }
+        active_visits: { type: integer, description: "Visits with an event, finished or not. Only in `30m`." }
+        visit_duration_ms: { type: number, nullable: true }
+        time_on_page_ms: { type: number, nullable: true }
 
     Event:
       type: object

@@ -12,7 +12,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"footfall/api/tokens"
+	"footfall/api/wire"
 	"footfall/consumer"
+	"footfall/consumer/rollup"
 	"footfall/enrich"
 	"footfall/ingest"
 	"footfall/logstore"
@@ -33,6 +35,9 @@ type Options struct {
 	OpenAPI []byte
 	// Exports returns a slice with the status of each export, which is sent as JSON.
 	Exports func() any
+	// Rollups is nil with analytics off. Status gives what only the wiring knows.
+	Rollups *rollup.Rollups
+	Status  func() wire.Status
 	// Metrics takes the API's own metrics, and is served as /metrics.
 	Metrics *prometheus.Registry
 	Logger  *slog.Logger

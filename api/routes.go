@@ -38,6 +38,7 @@ func (a *API) adminRoutes() *chi.Mux {
 	r.add("GET /metrics", a.need(read, everyTopic(a.serveMetrics())))
 	r.add("GET /v1/exports", a.need(read, everyTopic(a.listExports)))
 	r.add("GET /v1/backup", a.need(admin, a.getBackup))
+	a.addConsole(r)
 
 	r.add("POST /v1/events", a.need(write, a.postEvents))
 	r.add("GET /v1/pixel.gif", a.need(write, a.getPixel))

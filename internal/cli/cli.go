@@ -24,6 +24,7 @@ const (
 
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the server."`
+	Demo    demoCommand    `cmd:"" help:"Run a throwaway server with a shop and made-up traffic."`
 	Send    sendCommand    `cmd:"" help:"Backfill events from NDJSON files. A rerun doubles nothing."`
 	Tail    tailCommand    `cmd:"" help:"Print a topic's events as they come."`
 	Topics  topicsCommand  `cmd:"" help:"Inspect and manage topics."`

@@ -38,7 +38,7 @@ type Serve struct {
 	LogLevel    slog.Level `default:"info" help:"debug, info, warn or error."`
 	LogFormat   LogFormat  `default:"text" help:"text or json."`
 
-	Analytics      bool           `default:"true" negatable:"" help:"Write finished visits to the topic _sessions (default: on)."`
+	Analytics      bool           `default:"true" negatable:"" help:"Write finished visits to the topic _sessions, and keep the console's figures (default: on)."`
 	SessionTimeout units.Duration `default:"30m" help:"The idle time that ends a visit."`
 
 	Storage    `group:"Storage"`

@@ -40,5 +40,7 @@ Then read it. This waits up to 30 seconds for the first one:
 
   curl -H "Authorization: Bearer %s" %s
 
-`, running.PublicURL, target(running.PublicURL+"/v1/events"), token, target(running.AdminURL+"/v1/topics/pageview/events?wait=30s"))
+The console is at %s/ and takes the same token.
+
+`, running.PublicURL, target(running.PublicURL+"/v1/events"), token, target(running.AdminURL+"/v1/topics/pageview/events?wait=30s"), running.AdminURL)
 }

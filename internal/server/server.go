@@ -38,6 +38,8 @@ type Options struct {
 	Stdout io.Writer
 	// Reload asks for certificates, the mmdb file and the sources to be read again.
 	Reload <-chan os.Signal
+	// Serving, if set, is called once both listeners take connections.
+	Serving func(config.Running)
 }
 
 type server struct {
@@ -141,11 +143,15 @@ func (s *server) serve(ctx context.Context) error {
 	parts.Go(func() error { return s.supervise(ctx) })
 	parts.Go(func() error { s.exports.Run(ctx); return nil })
 	if s.settings.Analytics {
+		parts.Go(func() error { routes.Rollups.Run(ctx); return nil })
 		parts.Go(func() error { s.runSessions(ctx); return nil })
 	}
 	s.Logger.Info("serving", "public", running.PublicURL, "admin", running.AdminURL, "data", s.settings.Dir, "version", s.Version)
 	if made || !running.TokenInFile && len(topics) == 0 {
 		introduce(s.Stdout, running, s.settings.Dir)
+	}
+	if s.Serving != nil {
+		s.Serving(running)
 	}
 	return parts.Wait()
 }
@@ -177,6 +183,7 @@ func (s *server) newAPI(ctx context.Context, adminToken string) (*api.API, error
 	return api.New(ctx, api.Options{
 		Log: s.log, Ingest: ingester, Groups: groups, AdminToken: adminToken, Proxies: c.Proxies(),
 		Limits:  api.Limits{RateLimit: c.RateLimit, MaxBytesInFlight: int64(c.MaxBytesInFlight)},
+		Rollups: s.newRollups(), Status: s.status,
 		Exports: func() any { return s.exports.Status(ctx) },
 		OpenAPI: s.OpenAPI, Metrics: s.metrics, Logger: s.Logger,
 	})
