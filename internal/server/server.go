@@ -180,6 +180,7 @@ func (s *server) newAPI(ctx context.Context, adminToken string) (*api.API, error
 	if err != nil {
 		return nil, err
 	}
+	s.metrics.MustRegister(consumer.NewLagCollector(groups))
 	return api.New(ctx, api.Options{
 		Log: s.log, Ingest: ingester, Groups: groups, AdminToken: adminToken, Proxies: c.Proxies(),
 		Limits:  api.Limits{RateLimit: c.RateLimit, MaxBytesInFlight: int64(c.MaxBytesInFlight)},
