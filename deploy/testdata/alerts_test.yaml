@@ -3,6 +3,7 @@
 # Each case has two hours that must raise nothing, near misses included, and then
 # two hours of trouble. A value is a minute.
 rule_files: [../prometheus/alerts.yaml]
+evaluation_interval: 5m
 
 tests:
   - interval: 1m

@@ -79,7 +79,7 @@ func caddy(t *testing.T, deploy, footfall string) (shop, accessLog string) {
 // beacon posts as a browser behind a load balancer would. Its address is German.
 func beacon(shop, body string) (status int, reply string) {
 	req := must(http.NewRequest(http.MethodPost, shop+"/stats/v1/events", strings.NewReader(body)))
-	req.Header.Set("X-Forwarded-For", "141.1.1.1")
+	req.Header.Set("X-Forwarded-For", "129.187.1.1")
 	req.Header.Set("Cookie", "session=secret")
 	req.Header.Set("User-Agent", "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Version/17.5 Mobile/15E148 Safari/604.1")
 	resp := must(http.DefaultClient.Do(req))
