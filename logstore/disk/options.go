@@ -48,6 +48,10 @@ type Options struct {
 	TierLocalAge   time.Duration
 	TierLocalBytes int64
 
+	// Consumed, if set, returns the offset before which a partition's events are
+	// no longer needed, whatever its retention. It must not call the log.
+	Consumed func(topic string, partition int) int64
+
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 	FS      vfs.FS

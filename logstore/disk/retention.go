@@ -56,7 +56,7 @@ func (l *Log) expire() error {
 // expired counts, for each partition, the oldest segments that are due.
 func (l *Log) expired(t *topic, nowMs int64) []int {
 	age, size := t.effective.Retention, t.effective.RetentionBytes
-	if age <= 0 && size <= 0 {
+	if age <= 0 && size <= 0 && l.opts.Consumed == nil {
 		return nil
 	}
 	counts, total := make([]int, len(t.partitions)), int64(0)
@@ -67,7 +67,8 @@ func (l *Log) expired(t *topic, nowMs int64) []int {
 		// A segment that is due takes the ones before it along, so that one
 		// stamped by a clock that had jumped ahead does not stay for ever.
 		for j, s := range p.segments {
-			if age > 0 && s.batches > 0 && nowMs-s.last.sealedMs > age.Milliseconds() {
+			aged := age > 0 && nowMs-s.last.sealedMs > age.Milliseconds()
+			if s.batches > 0 && (aged || l.opts.Consumed != nil && s.next() <= l.opts.Consumed(t.name, i)) {
 				counts[i] = j + 1
 			}
 		}
