@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"footfall/internal/e2e/harness"
@@ -16,19 +14,7 @@ import (
 // TestIntegrationTracker runs tracker/test in Chromium against the real binary.
 // TRACKER_TESTS, a regular expression, picks tests by name.
 func TestIntegrationTracker(t *testing.T) {
-	chromium, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Fatalf("%v: `make tools` installs it", err)
-	}
-	if _, err := os.Stat("node_modules/playwright-core"); err != nil {
-		if out, err := exec.CommandContext(t.Context(), "npm", "ci").CombinedOutput(); err != nil {
-			t.Fatalf("npm ci: %v\n%s", err, out)
-		}
-	}
-	files, err := filepath.Glob("tracker/test/*.test.mjs")
-	if err != nil || len(files) == 0 {
-		t.Fatalf("no browser tests found: %v", err)
-	}
+	node := browserTests(t, "tracker", os.Getenv("TRACKER_TESTS"))
 	server := harness.Start(t)
 
 	// The browser tests ask for /kill and /restart. Only this goroutine may carry them out.
@@ -42,15 +28,8 @@ func TestIntegrationTracker(t *testing.T) {
 	}))
 	t.Cleanup(control.Close)
 
-	args := []string{"--test", "--test-concurrency=1", "--test-reporter=spec"}
-	if pattern := os.Getenv("TRACKER_TESTS"); pattern != "" {
-		args = append(args, "--test-name-pattern="+pattern)
-	}
-	node := exec.CommandContext(t.Context(), "node", append(args, files...)...)
-	node.Env = append(os.Environ(), server.Env()...)
-	node.Env = append(node.Env, "PUBLIC_URL="+server.PublicURL, "CONTROL_URL="+control.URL, "CHROMIUM="+chromium)
-	node.Stdout = t.Output()
-	node.Stderr = node.Stdout
+	node.Env = append(node.Env, server.Env()...)
+	node.Env = append(node.Env, "PUBLIC_URL="+server.PublicURL, "CONTROL_URL="+control.URL)
 	exited := make(chan error, 1)
 	go func() { exited <- node.Run() }()
 	for {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"testing"
@@ -61,9 +62,9 @@ func BenchmarkReport(b *testing.B) {
 			for range 40_000 {
 				n++
 				hash := f.hash(strconv.Itoa(n))
-				bucket.Visitors.InsertHash(hash)
+				bucket.Visitors.add(hash)
 				if i == byMinute {
-					bucket.Active.InsertHash(hash)
+					bucket.Active.add(hash)
 				}
 			}
 			for range t.capacity {
@@ -84,11 +85,15 @@ func BenchmarkReport(b *testing.B) {
 			}
 		})
 	}
+	var memory runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&memory)
 	b.Run("save", func(b *testing.B) {
 		for b.Loop() {
 			size, err := f.save(vfs.OS{}, filepath.Join(b.TempDir(), "rollups"), "log")
 			check(b, err)
 			b.ReportMetric(float64(size), "file-bytes")
+			b.ReportMetric(float64(memory.HeapAlloc), "heap-bytes")
 		}
 	})
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"github.com/axiomhq/hyperloglog"
 )
 
 // The top lists of a bucket.
@@ -48,16 +46,10 @@ func (s *sums) add(other sums) {
 type bucket struct {
 	StartMs  int64
 	Sums     sums
-	Visitors *hyperloglog.Sketch
+	Visitors distinct
 	// Active sees the visits that have an event here. Only minutes fill it.
-	Active *hyperloglog.Sketch
+	Active distinct
 	Tops   [lists]top
-}
-
-// newSketch takes 32 KiB at most, for a standard error of 0.57%.
-func newSketch() *hyperloglog.Sketch {
-	sketch, _ := hyperloglog.NewSketch(15, true) // the precision is valid
-	return sketch
 }
 
 // tier keeps the newest buckets that have something in them. Which ones those
@@ -101,7 +93,7 @@ func (t *tier) at(ms int64) *bucket {
 			}
 			t.buckets, i = slices.Delete(t.buckets, 0, 1), i-1
 		}
-		t.buckets = slices.Insert(t.buckets, i, &bucket{StartMs: start, Visitors: newSketch(), Active: newSketch()})
+		t.buckets = slices.Insert(t.buckets, i, &bucket{StartMs: start, Visitors: newDistinct(), Active: newDistinct()})
 	}
 	t.last = t.buckets[i]
 	return t.last

@@ -89,10 +89,10 @@ func (f *figures) addEvent(topic, line string) {
 		}
 		b.Sums.add(one)
 		if visitor != "" {
-			b.Visitors.InsertHash(visitorHash)
+			b.Visitors.add(visitorHash)
 		}
 		if visit := cmp.Or(h.session, visitor); i == byMinute && visit != "" {
-			b.Active.InsertHash(f.hash(visit))
+			b.Active.add(f.hash(visit))
 		}
 		for list := range names {
 			if names[list].hash != 0 {

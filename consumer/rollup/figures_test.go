@@ -204,3 +204,18 @@ func FuzzPickAgreesWithDecode(f *testing.F) {
 		newFigures("log").addEvent("t", string(bytes.Join([][]byte{line[:len(line)/2], []byte(title)}, nil)))
 	})
 }
+
+func TestDistinctCountsAreWithinTwoPercent(t *testing.T) {
+	for _, log := range []string{"a", "b", "c"} {
+		f, buckets := newFigures(log), []*bucket{{Visitors: newDistinct()}, {Visitors: newDistinct()}}
+		for n, next := 1, 1; n <= 1_000_000; n++ {
+			if buckets[n%2].Visitors.add(f.hash(fmt.Sprint(n))); n < next {
+				continue
+			}
+			next += 1 + next/3
+			if got := union(buckets, func(b *bucket) distinct { return b.Visitors }); math.Abs(float64(got)/float64(n)-1) > 0.02 {
+				t.Errorf("%d count as %d", n, got)
+			}
+		}
+	}
+}

@@ -114,22 +114,18 @@ func (f *figures) report(q Query) (Report, error) {
 	return r, nil
 }
 
-// total estimates on sketches of its own, since estimating changes a sketch.
 func total(buckets []*bucket, withActive bool) Totals {
 	var sum sums
-	visitors, active := newSketch(), newSketch()
 	for _, b := range buckets {
 		sum.add(b.Sums)
-		// Merging fails only between different precisions.
-		_ = visitors.Merge(b.Visitors)
-		_ = active.Merge(b.Active)
 	}
 	totals := Totals{
-		Visitors: int64(visitors.Estimate()), Pageviews: sum.Pageviews, Events: sum.Events, Visits: sum.Visits,
+		Visitors:  union(buckets, func(b *bucket) distinct { return b.Visitors }),
+		Pageviews: sum.Pageviews, Events: sum.Events, Visits: sum.Visits,
 		VisitDurationMs: mean(sum.VisitMs, sum.Visits), TimeOnPageMs: mean(sum.EngagedMs, sum.Pageviews),
 	}
 	if withActive {
-		totals.ActiveVisits = new(int64(active.Estimate()))
+		totals.ActiveVisits = new(union(buckets, func(b *bucket) distinct { return b.Active }))
 	}
 	return totals
 }
