@@ -166,12 +166,13 @@ func TestParseStart(t *testing.T) {
 	for _, text := range []string{
 		"2027-01-02", "2027-01-02T00:00:00Z", "2027-01-02t00:00:00.000z", "2027-01-02T03:30:00+03:30",
 		"2027-01-02T03:30:00 03:30", "1798848000", " 1798848000000\r\n",
+		"2027-01-02T00:00:00", "2027-01-02 00:00", "2027-01-02 01:00:00+01", "2027/01/02",
 	} {
 		start, err := consumer.ParseStart(text)
 		check(t, err)
 		want(t, start.Time, "2027-01-02 00:00:00 +0000 UTC")
 	}
-	for _, text := range []string{"0", "1234", "-5", "yesterday", "02/01/2027", "2027-01-02T00:00:00"} {
+	for _, text := range []string{"0", "1234", "-5", "yesterday", "02/01/2027", "20270102"} {
 		if _, err := consumer.ParseStart(text); !errors.Is(err, logstore.ErrInvalid) {
 			t.Errorf("%q gave %v", text, err)
 		}

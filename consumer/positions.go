@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"footfall/event"
 	"footfall/logstore"
 )
 
@@ -34,8 +35,8 @@ type Start struct {
 	Time   time.Time `json:"time,omitzero"` // of receipt
 }
 
-// ParseStart reads earliest (or nothing), latest, or a time: RFC 3339, a date
-// in UTC, or Unix seconds or milliseconds. Its error is a logstore.ErrInvalid.
+// ParseStart reads earliest (or nothing), latest, or a time as an event may
+// spell it. Its error is a logstore.ErrInvalid.
 func ParseStart(text string) (Start, error) {
 	switch text = strings.ToUpper(strings.TrimSpace(text)); text {
 	case "", "EARLIEST":
@@ -44,17 +45,10 @@ func ParseStart(text string) (Start, error) {
 		return Start{Latest: true}, nil
 	}
 	// A small number is more likely meant as an offset than as a day in 1970.
-	const minSeconds, minMillis, maxMillis = 1e8, 1e11, 1e14
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil && n >= minSeconds && n < maxMillis {
-		if n < minMillis {
-			n *= 1000
-		}
-		return Start{Time: time.UnixMilli(n).UTC()}, nil
-	}
-	// The space stands for the plus of a zone that was not escaped in a query.
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, strings.Replace(text, " ", "+", 1)); err == nil {
-			return Start{Time: t.UTC()}, nil
+	const minSeconds = 1e8
+	if n, err := strconv.ParseFloat(text, 64); err != nil || n >= minSeconds {
+		if ms, ok := event.ParseTime(text); ok {
+			return Start{Time: time.UnixMilli(max(ms, 0)).UTC()}, nil
 		}
 	}
 	return Start{}, fmt.Errorf("%w start: use earliest, latest, or a time such as 2026-11-27T09:00:00Z", logstore.ErrInvalid)
