@@ -6,7 +6,7 @@ import (
 
 	"footfall/api/tokens"
 	"footfall/api/wire"
-	"footfall/logstore"
+	"footfall/consumer"
 )
 
 // call is a handler that runs once its token has been checked.
@@ -64,7 +64,7 @@ func everyTopic(next call) call {
 // mayRead checks that topics have valid names and are within a token's sight.
 func mayRead(token *tokens.Token, topics ...string) error {
 	for _, topic := range topics {
-		if err := logstore.ValidateTopicName(topic); err != nil {
+		if err := consumer.ValidateTopic(topic); err != nil {
 			return err
 		}
 		if !token.Sees(topic) {

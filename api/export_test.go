@@ -1,3 +1,5 @@
 package api
 
 func MostEvents(body []byte) int64 { return mostEvents(body) }
+
+func (a *API) BorrowedBuffers() int { return len(a.reading) }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"net/http"
 	"slices"
@@ -48,6 +47,7 @@ func (a *API) pollGroup(w http.ResponseWriter, r *http.Request, token *tokens.To
 		_ = page.borrow(ctx) // this fails only once ctx has ended, and then so does the poll
 		return page.lines
 	}
+	request.DropBuffer = page.giveBack
 	lease, err := a.Groups.Poll(ctx, request)
 	switch {
 	case token.Revoked():
@@ -112,7 +112,7 @@ func confine(info *consumer.GroupInfo, token *tokens.Token) bool {
 func (a *API) visibleGroup(r *http.Request, token *tokens.Token) (consumer.GroupInfo, error) {
 	info, err := a.Groups.Describe(r.Context(), r.PathValue("group"))
 	if err == nil && !confine(&info, token) {
-		err = fmt.Errorf("%w: %s reads none of the token's topics", consumer.ErrUnknownGroup, info.Name)
+		err = consumer.UnknownGroup(info.Name)
 	}
 	return info, err
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"mime"
@@ -62,7 +63,11 @@ func (q *query) integer(name string, absent, least, most int64) int64 {
 	}
 	n, err := strconv.ParseInt(q.Get(name), 10, 64)
 	if err != nil || n < least || n > most {
-		q.fail(invalid("%s is %.40q; use a whole number from %d to %d", name, q.Get(name), least, most))
+		bounds := fmt.Sprint(least, " to ", most)
+		if most == math.MaxInt64 {
+			bounds = fmt.Sprint(least, " up")
+		}
+		q.fail(invalid("%s is %.40q; use a whole number from %s", name, q.Get(name), bounds))
 	}
 	return n
 }

@@ -168,11 +168,12 @@ func (gs *Groups) find(name string) (*group, error) {
 	if err := ValidateGroupName(name); err != nil {
 		return nil, err
 	}
-	return nil, unknownGroup(name)
+	return nil, UnknownGroup(name)
 }
 
-func unknownGroup(name string) error {
-	return fmt.Errorf("%w %q: a first poll, with no ack, creates it", ErrUnknownGroup, name)
+// UnknownGroup is ErrUnknownGroup with its remedy.
+func UnknownGroup(name string) error {
+	return fmt.Errorf("%w %q; a first poll, with no ack, creates it", ErrUnknownGroup, name)
 }
 
 func (gs *Groups) create(ctx context.Context, request PollRequest) (*group, error) {
@@ -285,7 +286,7 @@ func (g *group) manage(ctx context.Context) error {
 func (g *group) alive() error {
 	select {
 	case <-g.deleted:
-		return unknownGroup(g.name)
+		return UnknownGroup(g.name)
 	default:
 		return nil
 	}
@@ -313,7 +314,15 @@ func (g *group) unlock(s *slot) {
 // commit stores new states of locked slots in one Put. After an error the old
 // states stand. The new ones may still show after a restart, which is harmless:
 // each is an ack or a move that was asked for, or a lease that will expire.
-func (g *group) commit(ctx context.Context, states map[*slot]slotState) (err error) {
+func (g *group) commit(ctx context.Context, states map[*slot]slotState) error {
+	err := g.store(ctx, states)
+	if err == nil {
+		g.apply(states)
+	}
+	return err
+}
+
+func (g *group) store(ctx context.Context, states map[*slot]slotState) (err error) {
 	if err := g.alive(); err != nil || len(states) == 0 {
 		return err
 	}
@@ -324,15 +333,16 @@ func (g *group) commit(ctx context.Context, states map[*slot]slotState) (err err
 			return err
 		}
 	}
-	if err := g.log.Put(ctx, changes); err != nil {
-		return err
-	}
+	return g.log.Put(ctx, changes)
+}
+
+// apply makes states that are durable the slots' own.
+func (g *group) apply(states map[*slot]slotState) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for s, state := range states {
 		s.state, s.problem, s.dryAt = state, nil, nil
 	}
-	return nil
 }
 
 // move sets positions. g.managing must be held: two callers that each wait for

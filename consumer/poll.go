@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -19,9 +20,6 @@ func (gs *Groups) Poll(ctx context.Context, request PollRequest) (*Lease, error)
 	}
 	request.Topics = sortedSet(request.Topics)
 	request.Limit, request.Lease = boundLimit(request.Limit), cmp.Or(request.Lease, DefaultLease)
-	if request.Buffer != nil {
-		request.Buffer = sync.OnceValue(request.Buffer)
-	}
 	g, err := gs.find(request.Group)
 	if errors.Is(err, ErrUnknownGroup) && request.Ack == "" {
 		g, err = gs.create(ctx, request)
@@ -40,6 +38,7 @@ type poll struct {
 	deadline time.Time
 	// changes holds every slot that the poll has locked and will store.
 	changes map[*slot]slotState
+	stored  bool // the changes are durable as they stand
 }
 
 // claim is a locked slot that seems to have a range to give.
@@ -64,6 +63,9 @@ func (p *poll) run(ctx context.Context) (*Lease, error) {
 			}
 		}
 		lease, readErr := p.fill(ctx, c)
+		if lease == nil && p.DropBuffer != nil {
+			p.DropBuffer()
+		}
 		if err := cmp.Or(p.flush(ctx), readErr); err != nil {
 			return nil, err
 		}
@@ -97,8 +99,13 @@ func (p *poll) begin(ctx context.Context) error {
 }
 
 // flush stores the staged changes in one Put and unlocks their slots.
-func (p *poll) flush(ctx context.Context) error {
-	err := p.commit(ctx, p.changes)
+func (p *poll) flush(ctx context.Context) (err error) {
+	if p.stored {
+		p.apply(p.changes)
+	} else {
+		err = p.commit(ctx, p.changes)
+	}
+	p.stored = false
 	for s := range p.changes {
 		p.unlock(s)
 	}
@@ -168,10 +175,14 @@ func (p *poll) fill(ctx context.Context, c *claim) (*Lease, error) {
 	if state.Lease != nil {
 		span.Limit, span.Until = 0, state.Lease.Next.Offset
 	}
-	chunk, err := p.read(ctx, span)
+	chunk, ahead, err := p.readAndStore(ctx, c.slot, span)
 	switch {
 	case err == nil && chunk.Count > 0:
-		state = state.leased(chunk.Next, p.Worker, p.Lease)
+		if p.stored = ahead != nil; p.stored {
+			state = *ahead
+		} else {
+			state = state.leased(chunk.Next, p.Worker, p.Lease)
+		}
 		p.changes[c.slot] = state
 		r := receipt{p.name, p.id, c.partitionID, chunk.Next.Offset, state.Grants, state.Lease.Nonce}
 		return &Lease{
@@ -203,15 +214,46 @@ func (p *poll) giveUp(c *claim, span logstore.Span, err error) error {
 	return err
 }
 
+// batchEnder is a log that can tell where a Read will end before it decodes.
+type batchEnder interface {
+	BatchEnd(ctx context.Context, span logstore.Span) (next logstore.Position, known bool)
+}
+
+// readAndStore reads a span. In a backlog, where its end is known beforehand, it
+// meanwhile stores the staged changes and the lease, and returns the slot's state
+// as stored. If the read turns out otherwise, that is like a commit that failed.
+func (p *poll) readAndStore(ctx context.Context, s *slot, span logstore.Span) (chunk logstore.Chunk, stored *slotState, err error) {
+	var buf []byte
+	if p.Buffer != nil {
+		buf = p.Buffer() // this may wait, so it comes before the lease begins
+	}
+	state, _ := p.stateOf(s)
+	next, known := logstore.Position{}, false
+	if log, ok := p.log.(batchEnder); ok && state.Lease == nil {
+		next, known = log.BatchEnd(ctx, span)
+	}
+	if !known {
+		chunk, err = p.read(ctx, span, buf)
+		return chunk, nil, err
+	}
+	var reading sync.WaitGroup
+	reading.Go(func() { chunk, err = p.read(ctx, span, buf) })
+	changes := maps.Clone(p.changes)
+	state = state.leased(next, p.Worker, p.Lease)
+	changes[s] = state
+	putErr := p.store(ctx, changes)
+	if reading.Wait(); putErr == nil && chunk.Next == next {
+		stored = &state
+	}
+	return chunk, stored, err
+}
+
 // read makes one Read for a new range, so that no stored batch is decoded
 // twice, and as many as it takes for a range that went out before. If the back
 // of that range has been damaged since, the front is a range of its own: the
 // seek past the damage would otherwise lose it.
-func (p *poll) read(ctx context.Context, span logstore.Span) (logstore.Chunk, error) {
-	all := logstore.Chunk{Next: span.From}
-	if p.Buffer != nil {
-		all.Lines = p.Buffer()[:0]
-	}
+func (p *poll) read(ctx context.Context, span logstore.Span, buf []byte) (logstore.Chunk, error) {
+	all := logstore.Chunk{Lines: buf[:0], Next: span.From}
 	for {
 		chunk, err := AppendRead(ctx, p.log, span, all.Lines)
 		if _, damaged := errors.AsType[*logstore.DamageError](err); damaged && all.Count > 0 {

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 	"unicode/utf8"
 
+	"footfall/event"
 	"footfall/logstore"
 )
 
@@ -74,9 +76,10 @@ type PollRequest struct {
 	Worker string `json:"worker,omitempty"`
 	// Ack is a receipt to commit first.
 	Ack string `json:"ack,omitempty"`
-	// Buffer, if set, supplies room for the lines. It is called at most once,
-	// and only when there is something to read, so an idle poll holds none.
-	Buffer func() []byte `json:"-"`
+	// Buffer, if set, supplies room for the lines before each read, and
+	// DropBuffer follows a read that found none. A waiting poll thus holds no room.
+	Buffer     func() []byte `json:"-"`
+	DropBuffer func()        `json:"-"`
 }
 
 // Lease is a range of events that is its holder's to process and ack.
@@ -177,13 +180,23 @@ func validateLease(lease time.Duration) error {
 	return nil
 }
 
+// ValidateTopic is logstore.ValidateTopicName for a reader, who may have given
+// an event's type in place of its topic.
+func ValidateTopic(name string) error {
+	err := logstore.ValidateTopicName(name)
+	if err != nil && name != "" && !strings.ContainsAny(name, "%,") {
+		return fmt.Errorf("%w; events of that type are in the topic %s", err, event.AppendTopic(nil, name))
+	}
+	return err
+}
+
 func validateTopics(topics []string) error {
 	if len(topics) > MaxGroupTopics {
 		return fmt.Errorf("%w topics: a group may name %d; name none to read every activity topic",
 			logstore.ErrInvalid, MaxGroupTopics)
 	}
 	for _, topic := range topics {
-		if err := logstore.ValidateTopicName(topic); err != nil {
+		if err := ValidateTopic(topic); err != nil {
 			return err
 		}
 	}

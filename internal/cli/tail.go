@@ -61,7 +61,7 @@ func (c *tailCommand) checkTopics(p *process, server *client.Client) error {
 		return err
 	}
 	for _, name := range c.Topics {
-		if err := logstore.ValidateTopicName(name); err != nil {
+		if err := consumer.ValidateTopic(name); err != nil {
 			return err
 		} else if slices.ContainsFunc(topics, func(t logstore.Topic) bool { return t.Name == name }) {
 			continue
