@@ -31,12 +31,12 @@ type line struct {
 }
 
 // readLines yields each line that is not blank, until yield returns false.
-func readLines(name string, in io.Reader, yield func(line) bool) error {
+func readLines(name string, in io.Reader, untimed lineCounts, yield func(line) bool) error {
 	lines, err := openText(in)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	ids := lineIDs{}
+	ids := lineIDs{timed: lineCounts{}, untimed: untimed}
 	for number, first := 1, true; err == nil; number++ {
 		var text []byte
 		l := line{file: name, number: number}
@@ -76,29 +76,39 @@ func openText(in io.Reader) (*bufio.Reader, error) {
 	return bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxLineBytes), nil
 }
 
-// lineIDs counts how often each line without an id has occurred in one file.
-// Such a line's id is a hash of its text and that count. A line number in its
-// place would double every later event once a rejected line is deleted.
-type lineIDs map[uint64]uint32
+// lineCounts says how often each line without an id has occurred. Such a line's
+// id is a hash of its text and that count. A line number in its place would
+// double every later event once a rejected line is deleted.
+type lineCounts map[uint64]uint32
 
-func (ids lineIDs) next(text []byte) string {
+// lineIDs counts lines with a time in one file, since the same line in two files
+// is then one event in exports that overlap. Nothing says so of a line without a
+// time, so those are counted through all files.
+type lineIDs struct{ timed, untimed lineCounts }
+
+func (counts lineCounts) nextID(text []byte) string {
 	sum := sha256.Sum256(text)
 	key := binary.BigEndian.Uint64(sum[:])
-	ids[key]++
-	sum = sha256.Sum256(binary.BigEndian.AppendUint32(sum[:], ids[key]))
+	counts[key]++
+	sum = sha256.Sum256(binary.BigEndian.AppendUint32(sum[:], counts[key]))
 	return hex.EncodeToString(sum[:16])
 }
 
 // prepare returns a copy of an event, with an id so that a retry is harmless.
 func (ids lineIDs) prepare(text []byte) (event []byte, fault string) {
 	s := jsonscan.Scanner{Text: jsonscan.View(text)}
-	ok, hasID, members := s.Take('{'), false, 0
+	ok, hasID, members, counts := s.Take('{'), false, 0, ids.untimed
 	for more := ok && s.Peek() != '}'; more; more = ok && s.Take(',') {
 		var name, value string
 		if name, _, ok = s.Key(); ok {
 			value, ok = s.Raw(ingest.MaxDepth - 1)
 		}
-		hasID = hasID || strings.EqualFold(name, "id") && value != "null" && value != `""`
+		if value != "null" && value != `""` {
+			hasID = hasID || strings.EqualFold(name, "id")
+			if strings.EqualFold(name, "time") {
+				counts = ids.timed
+			}
+		}
 		members++
 	}
 	switch {
@@ -110,7 +120,7 @@ func (ids lineIDs) prepare(text []byte) (event []byte, fault string) {
 		return bytes.Clone(text), ""
 	}
 	// The id goes last, where it overrides an empty one.
-	return fmt.Appendf(nil, `%s,"id":"%s"}`, text[:len(text)-1], ids.next(text)), ""
+	return fmt.Appendf(nil, `%s,"id":"%s"}`, text[:len(text)-1], counts.nextID(text)), ""
 }
 
 func syntaxFault(text []byte, at int) string {

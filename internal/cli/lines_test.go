@@ -13,7 +13,7 @@ import (
 )
 
 func scan(text string) (events []string, faults []int, err error) {
-	err = readLines("f", strings.NewReader(text), func(l line) bool {
+	err = readLines("f", strings.NewReader(text), lineCounts{}, func(l line) bool {
 		if l.fault != "" {
 			faults = append(faults, l.number)
 		} else {

@@ -17,6 +17,7 @@ const defaultServer = "http://127.0.0.1:8081"
 type Remote struct {
 	Server string `env:"FOOTFALL_SERVER" placeholder:"URL" help:"The admin listener (default: that of the server on the data folder)."`
 	Token  string `env:"FOOTFALL_TOKEN" placeholder:"TOKEN" help:"A bearer token (default: the admin token of the server on the data folder)."`
+	CAFile string `name:"ca-file" env:"FOOTFALL_CA_FILE" placeholder:"FILE" help:"PEM certificates to trust for an https server, in place of the system's."`
 	config.Data
 }
 
@@ -25,7 +26,11 @@ func (r *Remote) connect() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.New(server, token)
+	c, err := client.New(server, token)
+	if err == nil && r.CAFile != "" {
+		err = c.Trust(r.CAFile)
+	}
+	return c, err
 }
 
 // call runs f with a client.

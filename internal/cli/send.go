@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,7 @@ type sender struct {
 	bar      *progressbar.ProgressBar
 	read     byteCount
 	body     []byte
+	untimed  lineCounts // the reading goroutine's
 
 	accepted, duplicates, rejected int
 }
@@ -56,7 +58,7 @@ func (c *sendCommand) Run(p *process) error {
 	if len(c.Files) == 0 {
 		c.Files = []string{stdinName}
 	}
-	total, err := totalBytes(c.Files)
+	files, total, err := measure(c.Files)
 	if err != nil {
 		return err
 	}
@@ -65,11 +67,14 @@ func (c *sendCommand) Run(p *process) error {
 		if _, err := server.Send(p.ctx, []byte("[]"), true); err != nil && !isBusy(err) {
 			return err
 		}
-		s := &sender{process: p, client: server, patience: time.Duration(c.RetryFor),
+		s := &sender{process: p, client: server, patience: time.Duration(c.RetryFor), untimed: lineCounts{},
 			bar: newBar(p.stderr, total, progressbar.OptionShowBytes(true))}
-		err := s.sendFiles(c.Files)
+		err := s.sendFiles(files)
 		_ = s.bar.Finish()
 		fmt.Fprintf(p.stdout, "%d accepted, %d duplicates, %d rejected\n", s.accepted, s.duplicates, s.rejected)
+		if err == nil && s.duplicates > 0 && len(s.untimed) > 0 {
+			fmt.Fprintln(p.stderr, "Lines with neither id nor time are duplicates if an earlier run sent the same text. If they are new events, give them one.")
+		}
 		if err == nil && s.rejected > 0 {
 			err = errors.New("some lines were rejected: mend them and send the file again, which doubles nothing")
 		}
@@ -82,28 +87,32 @@ func isBusy(err error) bool {
 	return errors.As(err, new(*client.Problem)) && errors.Is(err, logstore.ErrUnavailable)
 }
 
-// totalBytes is -1 where a file is a stream. It also finds a wrong name before
-// anything is sent.
-func totalBytes(files []string) (int64, error) {
-	var total int64
+// measure leaves out a file that is named again, and adds up the sizes: -1 where
+// one is a stream. It also finds a wrong name before anything is sent.
+func measure(names []string) (files []string, totalBytes int64, _ error) {
 	known := true
-	for _, name := range files {
+	bySize := map[int64][]os.FileInfo{}
+	for _, name := range names {
 		if name == stdinName {
-			known = false
+			files, known = append(files, name), false
 			continue
 		}
 		info, err := os.Stat(name)
-		if err != nil {
-			return 0, err
-		} else if info.IsDir() {
-			return 0, fmt.Errorf("%s is a folder: name the files in it", name)
+		switch {
+		case err != nil:
+			return nil, 0, err
+		case info.IsDir():
+			return nil, 0, fmt.Errorf("%s is a folder: name the files in it", name)
+		case slices.ContainsFunc(bySize[info.Size()], func(seen os.FileInfo) bool { return os.SameFile(seen, info) }):
+			continue
 		}
-		total, known = total+info.Size(), known && info.Mode().IsRegular()
+		files, bySize[info.Size()] = append(files, name), append(bySize[info.Size()], info)
+		totalBytes, known = totalBytes+info.Size(), known && info.Mode().IsRegular()
 	}
-	if !known || total == 0 {
-		return -1, nil
+	if !known || totalBytes == 0 {
+		totalBytes = -1
 	}
-	return total, nil
+	return files, totalBytes, nil
 }
 
 // sendFiles reads ahead while a beacon is under way. A beacon holds what was
@@ -150,14 +159,14 @@ func (s *sender) sendFiles(files []string) error {
 
 func (s *sender) readFile(name string, yield func(line) bool) error {
 	if name == stdinName {
-		return readLines("stdin", io.TeeReader(s.stdin, &s.read), yield)
+		return readLines("stdin", io.TeeReader(s.stdin, &s.read), s.untimed, yield)
 	}
 	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return readLines(name, io.TeeReader(file, &s.read), yield)
+	return readLines(name, io.TeeReader(file, &s.read), s.untimed, yield)
 }
 
 func (s *sender) post(lines []line) error {

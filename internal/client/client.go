@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -63,6 +65,21 @@ func New(serverURL, token string) (*Client, error) {
 		// The API never redirects, and following one would turn a POST into a GET.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
+}
+
+// Trust makes the certificates of a PEM file the only ones that may vouch for
+// the server. Call it before any request.
+func (c *Client) Trust(file string) error {
+	pem, err := os.ReadFile(file)
+	if err != nil {
+		return fmt.Errorf("--ca-file: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return fmt.Errorf("--ca-file: %s holds no PEM certificate: give that of the server, or of the CA that signed it", file)
+	}
+	c.http.Transport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: roots}
+	return nil
 }
 
 // Close drops idle connections.
@@ -125,6 +142,9 @@ func (c *Client) unreachable(ctx context.Context, err error) error {
 	}
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err
+	}
+	if errors.As(err, new(x509.UnknownAuthorityError)) {
+		err = fmt.Errorf("%w; if its CA is your own, name that with --ca-file", err)
 	}
 	if errors.As(err, new(*tls.CertificateVerificationError)) || errors.Is(err, http.ErrSchemeMismatch) {
 		return fmt.Errorf("%s: %w", c.server.Redacted(), err) // no retry will help
