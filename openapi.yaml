@@ -16,6 +16,7 @@ security:
   - token: []
 tags:
   - name: Sending
+  - name: Other SDKs
   - name: Reading
   - name: Groups
   - name: Topics
@@ -128,6 +129,121 @@ paths:
     servers: *public
     get: *tracker
     head: *tracker
+
+  /v1/track: &segmentCall
+    servers: *public
+    post:
+      tags: [Other SDKs]
+      summary: Send one message of Segment or RudderStack
+      description: |
+        The write key is the user of Basic authentication, the parameter `writeKey`, or `writeKey` in the
+        body. A key that is a write token makes the sender a back end; any other names the site.
+        See docs/from-segment.md and docs/from-rudderstack.md.
+      x-listeners: [public]
+      security: [{}, { token: [] }]
+      requestBody: &sdkBody
+        required: true
+        content: { application/json: { schema: { type: object } }, text/plain: { schema: { type: string } } }
+      responses:
+        "200": { $ref: "#/components/responses/SendResult" }
+        <<: &sdkRefusals
+          "400": { $ref: "#/components/responses/Invalid" }
+          "401": { $ref: "#/components/responses/Unauthorized" }
+          "403": { $ref: "#/components/responses/Forbidden" }
+          "429": { $ref: "#/components/responses/Later" }
+          "503": { $ref: "#/components/responses/Later" }
+    options: &sdkPreflight
+      tags: [Other SDKs]
+      summary: Answer a browser's CORS preflight
+      x-listeners: [public]
+      security: []
+      responses:
+        "204": { description: Any origin may call. }
+  /v1/identify: *segmentCall
+  /v1/page: *segmentCall
+  /v1/screen: *segmentCall
+  /v1/group: *segmentCall
+  /v1/alias: *segmentCall
+  /v1/t: *segmentCall
+  /v1/i: *segmentCall
+  /v1/p: *segmentCall
+  /v1/s: *segmentCall
+  /v1/g: *segmentCall
+  /v1/a: *segmentCall
+  /v1/batch: &segmentBatch
+    servers: *public
+    post:
+      tags: [Other SDKs]
+      summary: Send a batch of Segment or RudderStack
+      x-listeners: [public]
+      security: [{}, { token: [] }]
+      requestBody: *sdkBody
+      responses:
+        "200": { $ref: "#/components/responses/SendResult" }
+        <<: *sdkRefusals
+    options: *sdkPreflight
+  /v1/b: *segmentBatch
+  /v1/import: *segmentBatch
+  /beacon/v1/batch: *segmentBatch
+  /v1/m:
+    servers: *public
+    post:
+      tags: [Other SDKs]
+      summary: Discard the metrics of Segment's browser SDK
+      x-listeners: [public]
+      security: [{}, { token: [] }]
+      responses:
+        "204": { description: Nothing is stored. }
+        <<: *sdkRefusals
+    options: *sdkPreflight
+  /v1/projects/{key}/settings:
+    servers: *public
+    parameters:
+      - { name: key, in: path, required: true, schema: { type: string }, example: shop.example }
+    get:
+      tags: [Other SDKs]
+      summary: Get the settings that point Segment's SDKs here
+      x-listeners: [public]
+      security: [{}, { token: [] }]
+      responses:
+        "200": { description: The settings., content: { application/json: { schema: { type: object } } } }
+        <<: *sdkRefusals
+    options: *sdkPreflight
+  /sourceConfig: &rudderSettings
+    servers: *public
+    get:
+      tags: [Other SDKs]
+      summary: Get the settings of RudderStack's SDKs
+      x-listeners: [public]
+      security: [{}, { token: [] }]
+      responses:
+        "200": { description: The settings., content: { application/json: { schema: { type: object } } } }
+        <<: *sdkRefusals
+    options: *sdkPreflight
+  /sourceConfig/: *rudderSettings
+  /com.snowplowanalytics.snowplow/tp2:
+    servers: *public
+    post:
+      tags: [Other SDKs]
+      summary: Send a batch of Snowplow's events
+      x-listeners: [public]
+      security: [{}, { token: [] }]
+      requestBody: *sdkBody
+      responses:
+        "200": { $ref: "#/components/responses/SendResult" }
+        <<: *sdkRefusals
+    options: *sdkPreflight
+  /i:
+    servers: *public
+    get:
+      tags: [Other SDKs]
+      summary: Send one of Snowplow's events as a query
+      x-listeners: [public]
+      security: [{}, { token: [] }]
+      responses:
+        "200": { description: The event or its rejection is durable., content: { image/gif: {} } }
+        <<: *sdkRefusals
+    options: *sdkPreflight
 
   /v1/topics:
     get:
@@ -751,7 +867,7 @@ components:
         application/json:
           schema: { type: object, required: [status], properties: { status: { type: string, enum: [ok] } } }
     SendResult:
-      description: What became of the events. The status is 422 where every one was rejected.
+      description: What became of the events. Where every one was rejected the status is 422, or 200 for other vendors' SDKs.
       content:
         application/json:
           schema:
@@ -993,6 +1109,7 @@ components:
         title: { type: string }
         code: { type: string, description: Stable; for programs. }
         detail: { type: string, description: The cause and the remedy; for people. }
+        message: { type: string, description: "Repeats `detail`, on the calls of other vendors' SDKs." }
         topic: { type: string, description: This and the fields below come where reading cannot go on. }
         partition: { type: integer }
         offset: { type: integer, format: int64, description: The first offset that cannot be read. }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -31,6 +32,8 @@ type Options struct {
 	// Proxies is whose word on a client's address counts.
 	Proxies enrich.Proxies
 	Limits  Limits
+	// SnowplowHeartbeat is the engaged time that a page ping stands for.
+	SnowplowHeartbeat time.Duration
 	// OpenAPI is served as /openapi.yaml.
 	OpenAPI []byte
 	// Exports returns a slice with the status of each export, which is sent as JSON.

@@ -20,14 +20,22 @@ func (a *API) bearer(r *http.Request, scope tokens.Scope) (*tokens.Token, error)
 		return nil, nil
 	}
 	token := a.tokens.Lookup(strings.TrimSpace(secret))
+	if err := permit(token, scope); err != nil {
+		return nil, err
+	}
+	return token, nil
+}
+
+// permit checks what a secret was looked up as.
+func permit(token *tokens.Token, scope tokens.Scope) error {
 	if token == nil {
-		return nil, refuse(http.StatusUnauthorized, "invalid_token",
+		return refuse(http.StatusUnauthorized, "invalid_token",
 			"the token is unknown or revoked; use the admin token, or make one with `footfall tokens create`")
 	}
 	if !token.Has(scope) {
-		return nil, refuse(http.StatusForbidden, "missing_scope", "the token %s lacks the scope %s; use one that has it", token.Name, scope)
+		return refuse(http.StatusForbidden, "missing_scope", "the token %s lacks the scope %s; use one that has it", token.Name, scope)
 	}
-	return token, nil
+	return nil
 }
 
 // need admits tokens with a scope and, where the route names a topic, sight of it.

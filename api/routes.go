@@ -20,6 +20,7 @@ func (a *API) publicRoutes() *chi.Mux {
 	r.add("POST /v1/events", a.cors(a.anyone(a.postEvents)))
 	r.add("OPTIONS /v1/events", a.cors(preflight))
 	r.add("GET /v1/pixel.gif", a.cors(a.anyone(a.getPixel)))
+	a.addSDKRoutes(r)
 	for _, name := range []string{"footfall.js", "footfall.mjs"} {
 		script := asset(javaScript, "public, max-age=3600, stale-while-revalidate=86400", web.Tracker(name))
 		r.addWithHead("/"+name, func(w http.ResponseWriter, req *http.Request) error {

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 
 	"footfall/api/tokens"
@@ -93,25 +92,9 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request, token *tokens.T
 			return q.err
 		}
 	}
-	body, err := a.bodies.read(r)
-	if err != nil {
-		return err
-	}
-	defer a.bodies.put(body)
-	events := mostEvents(body.data)
-	if err := a.edge.enter(events); err != nil {
-		return err
-	}
-	a.metrics.received.Add(float64(len(body.data)))
-	result, err := func() (ingest.Result, error) {
-		defer a.edge.leave(events) // before the reply, which a client may be slow to take
-		return a.Ingest.Native(storing(), body.data, sender)
-	}()
-	if err != nil {
-		return err
-	}
-	a.writeResult(w, result, body.data[:0])
-	return nil
+	return a.takeBody(r,
+		func(body []byte) (ingest.Result, error) { return a.Ingest.Native(storing(), body, sender) },
+		func(result ingest.Result, scratch []byte) { a.writeResult(w, result, scratch) })
 }
 
 func (a *API) getPixel(w http.ResponseWriter, r *http.Request, token *tokens.Token) error {
@@ -123,24 +106,16 @@ func (a *API) getPixel(w http.ResponseWriter, r *http.Request, token *tokens.Tok
 	if q.err != nil {
 		return q.err
 	}
-	if err := a.edge.enter(1); err != nil {
-		return err
-	}
-	defer a.edge.leave(1)
-	a.metrics.received.Add(float64(len(r.URL.RawQuery)))
-	result, err := a.Ingest.Query(storing(), q.Values, sender)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Cache-Control", "no-store")
-	if result.AllRejected() {
+	result, err := a.inFlight(1, len(r.URL.RawQuery), func() (ingest.Result, error) { return a.Ingest.Query(storing(), q.Values, sender) })
+	switch {
+	case err != nil:
+	case result.AllRejected():
+		w.Header().Set("Cache-Control", "no-store")
 		a.writeResult(w, result, nil)
-		return nil
+	default:
+		writePixel(w)
 	}
-	w.Header().Set("Content-Type", "image/gif")
-	w.Header().Set("Cross-Origin-Resource-Policy", "cross-origin")
-	_, _ = io.WriteString(w, pixel)
-	return nil
+	return err
 }
 
 // writeResult builds the reply over scratch.

@@ -21,6 +21,8 @@ type Problem struct { //nolint:errname // the RFC's word
 	// Code is stable. Detail is for people: the cause and the remedy.
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
+	// Message repeats Detail for other vendors' SDKs, which look for it there.
+	Message string `json:"message,omitempty"`
 	*Gap
 }
 

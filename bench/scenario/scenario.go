@@ -52,6 +52,7 @@ type Scenario struct {
 func All() []Scenario {
 	return []Scenario{
 		{"ingest", "one and 100 events a request, beside every peer", false, ingest},
+		{"protocols", "the batches of Segment, RudderStack and Snowplow beside native ones", false, protocols},
 		{"latency", "from sending to a waiting reader, on a quiet server", false, latency},
 		{"codecs", "size and speed of each compression", false, codecs},
 		{"reads", "a backlog read raw, compressed, plain and by a group, beside peers", false, reads},

@@ -77,14 +77,15 @@ type Enrichment struct {
 
 // Edge bounds and protects the listeners.
 type Edge struct {
-	AllowedSite      []string   `placeholder:"DOMAIN" help:"The only sites, with subdomains, that browsers may report (default: any)."`
-	RateLimit        float64    `placeholder:"N" help:"Beacons a second from one client without a token (default: limited only under overload)."`
-	MaxConnections   int        `placeholder:"N" help:"Open connections on each listener (default: 16384)."`
-	MaxBytesInFlight units.Size `placeholder:"SIZE" help:"Memory for beacons that wait for the log (default and least: 64MiB)."`
-	TLSCert          string     `placeholder:"FILE" help:"A PEM certificate chain for the public listener. SIGHUP reloads it."`
-	TLSKey           string     `placeholder:"FILE" help:"Its key."`
-	AdminTLSCert     string     `placeholder:"FILE" help:"A PEM certificate chain for the admin listener."`
-	AdminTLSKey      string     `placeholder:"FILE" help:"Its key."`
+	AllowedSite       []string       `placeholder:"DOMAIN" help:"The only sites, with subdomains, that browsers may report (default: any)."`
+	SnowplowHeartbeat units.Duration `default:"10s" help:"The engaged time that one of Snowplow's page pings stands for: your trackers' heartbeatDelay."`
+	RateLimit         float64        `placeholder:"N" help:"Beacons a second from one client without a token (default: limited only under overload)."`
+	MaxConnections    int            `placeholder:"N" help:"Open connections on each listener (default: 16384)."`
+	MaxBytesInFlight  units.Size     `placeholder:"SIZE" help:"Memory for beacons that wait for the log (default and least: 64MiB)."`
+	TLSCert           string         `placeholder:"FILE" help:"A PEM certificate chain for the public listener. SIGHUP reloads it."`
+	TLSKey            string         `placeholder:"FILE" help:"Its key."`
+	AdminTLSCert      string         `placeholder:"FILE" help:"A PEM certificate chain for the admin listener."`
+	AdminTLSKey       string         `placeholder:"FILE" help:"Its key."`
 }
 
 // EnvName is the environment variable of a flag.
@@ -139,6 +140,7 @@ func (s *Serve) Validate() error {
 	}
 	require(s.Tier != "" || s.TierLocalAge == 0 && s.TierLocalBytes == 0, "--tier-local-age and --tier-local-bytes need --tier")
 	require(s.FlushMessages >= 0, "--flush-messages cannot be negative")
+	require(s.SnowplowHeartbeat > 0 && time.Duration(s.SnowplowHeartbeat) <= 24*time.Hour, "--snowplow-heartbeat must be above zero and at most 24h")
 	require(s.RateLimit >= 0, "--rate-limit cannot be negative")
 	require(s.MaxConnections >= 0, "--max-connections cannot be negative")
 	require((s.TLSCert == "") == (s.TLSKey == ""), "--tls-cert and --tls-key go together")

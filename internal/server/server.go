@@ -140,6 +140,7 @@ func (s *server) serve(ctx context.Context) error {
 	parts.Go(func() error { return s.public.serve(ctx, routes.PublicServer(), s.settings.MaxConnections) })
 	parts.Go(func() error { return s.admin.serve(ctx, routes.AdminServer(), s.settings.MaxConnections) })
 	parts.Go(func() error { s.enricher.Run(ctx); return nil })
+	parts.Go(func() error { routes.Ingest.Run(ctx); return nil })
 	parts.Go(func() error { return s.supervise(ctx) })
 	parts.Go(func() error { s.exports.Run(ctx); return nil })
 	if s.settings.Analytics {
@@ -187,6 +188,7 @@ func (s *server) newAPI(ctx context.Context, adminToken string) (*api.API, error
 		Rollups: s.newRollups(), Status: s.status,
 		Exports: func() any { return s.exports.Status(ctx) },
 		OpenAPI: s.OpenAPI, Metrics: s.metrics, Logger: s.Logger,
+		SnowplowHeartbeat: time.Duration(c.SnowplowHeartbeat),
 	})
 }
 
