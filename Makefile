@@ -1,10 +1,11 @@
 # Where `make integration` installs what its tests need.
 TOOLS ?= .tools
 LINT_VERSION = 2.15.0
+NFPM_VERSION = 2.46.3
 
 export PATH := $(abspath $(TOOLS))/bin:$(PATH)
 
-.PHONY: build test race lint web tools integration bench
+.PHONY: build test race lint web tools integration bench nfpm release
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o footfall .
@@ -27,7 +28,7 @@ lint:
 web:
 	cd web && npm ci && npm run check && npm run build
 
-tools:
+tools: nfpm
 	.ci/install-tools $(TOOLS)
 
 # Packages take turns: each starts servers and browsers of its own.
@@ -37,3 +38,10 @@ integration: tools
 
 bench:
 	cd bench && go run . $(ARGS)
+
+nfpm:
+	GOBIN=$(abspath $(TOOLS))/bin go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
+
+# TARGETS=linux/amd64 builds that one alone.
+release: nfpm
+	deploy/release dist $(TARGETS)
