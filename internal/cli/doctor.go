@@ -17,11 +17,12 @@ type doctorCommand struct {
 	Settings config.Serve `embed:""`
 	Server   string       `placeholder:"URL" help:"The admin listener (default: that of the server on the data folder)."`
 	Token    string       `placeholder:"TOKEN" help:"A bearer token (default: the admin token)."`
+	CAFile   string       `name:"ca-file" placeholder:"FILE" help:"PEM certificates to trust for an https server, in place of the system's."`
 	Listing
 }
 
 func (c *doctorCommand) Run(p *process) error {
-	remote := Remote{Server: c.Server, Token: c.Token, Data: c.Settings.Data}
+	remote := Remote{Server: c.Server, Token: c.Token, CAFile: c.CAFile, Data: c.Settings.Data}
 	if c.Server == "" && c.Token == "" {
 		remote.Token = c.Settings.AdminToken
 	}
