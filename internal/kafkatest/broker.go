@@ -12,7 +12,9 @@ import (
 // Broker is one node of a Cluster. Use it from one goroutine at a time.
 type Broker struct {
 	Addr string // the same after a restart
-	Dir  string // its data; its output is in Dir + ".log"
+	// Listeners has the address of each of Options.Listeners.
+	Listeners map[string]string
+	Dir       string // its data; its output is in Dir + ".log"
 
 	cluster *Cluster
 	process *os.Process

@@ -28,6 +28,9 @@ type Options struct {
 	Brokers int
 	// Settings are added to every broker's server.properties.
 	Settings map[string]string
+	// Listeners names security protocols, such as SASL_SSL, that each broker
+	// speaks on a further port. Settings must configure them.
+	Listeners []string
 	// Java is the command that runs a JVM, with its flags. The default has a
 	// small heap and starts quickly.
 	Java []string
@@ -64,16 +67,21 @@ func Start(ctx context.Context, dir string, options Options) (*Cluster, error) {
 	}
 	c := &Cluster{java: slices.Concat(options.Java, []string{"-cp", classPath})}
 	count := max(options.Brokers, 1)
-	addrs, err := FreeAddrs(ctx, 2*count)
+	addrs, err := FreeAddrs(ctx, (2+len(options.Listeners))*count)
 	if err != nil {
 		return nil, err
 	}
-	controllers := addrs[count:]
+	controllers := addrs[count : 2*count]
 	group, ctx := errgroup.WithContext(ctx)
 	for id := range count {
 		b := &Broker{Addr: addrs[id], Dir: filepath.Join(dir, "broker-"+strconv.Itoa(id)), cluster: c}
 		c.Brokers = append(c.Brokers, b)
 		settings := b.settings(id, controllers)
+		b.Listeners = map[string]string{}
+		for i, protocol := range options.Listeners {
+			b.Listeners[protocol] = addrs[(2+i)*count+id]
+			settings["listeners"] += "," + protocol + "://" + b.Listeners[protocol]
+		}
 		maps.Copy(settings, options.Settings)
 		group.Go(func() error {
 			if err := b.format(ctx, settings); err != nil {
@@ -136,12 +144,13 @@ func (b *Broker) settings(id int, controllers []string) map[string]string {
 	}
 	replicas := min(len(controllers), 3)
 	return map[string]string{
-		"node.id":                   strconv.Itoa(id),
-		"process.roles":             "broker,controller",
-		"listeners":                 "PLAINTEXT://" + b.Addr + ",CONTROLLER://" + controllers[id],
-		"controller.listener.names": "CONTROLLER",
-		"controller.quorum.voters":  strings.Join(voters, ","),
-		"log.dirs":                  b.Dir,
+		"node.id":                        strconv.Itoa(id),
+		"process.roles":                  "broker,controller",
+		"listeners":                      "PLAINTEXT://" + b.Addr + ",CONTROLLER://" + controllers[id],
+		"listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
+		"controller.listener.names":      "CONTROLLER",
+		"controller.quorum.voters":       strings.Join(voters, ","),
+		"log.dirs":                       b.Dir,
 
 		"offsets.topic.num.partitions":             "4",
 		"offsets.topic.replication.factor":         strconv.Itoa(replicas),

@@ -54,13 +54,13 @@ func (l *Log) Append(ctx context.Context, records []logstore.Record) error {
 	if l.life.Err() != nil {
 		return errClosed
 	}
-	timeout := time.NewTimer(patience)
-	defer timeout.Stop()
+	bounded, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	c, ok := l.calls.Get().(*call)
 	if !ok {
 		c = new(call)
 	}
-	if err := l.plan(ctx, c, records); err != nil {
+	if err := l.plan(bounded, c, records); err != nil {
 		return err
 	}
 	mine := &outcome{done: make(chan struct{})}
@@ -72,10 +72,8 @@ func (l *Log) Append(ctx context.Context, records []logstore.Record) error {
 			if failure := o.failure.Load(); failure != nil {
 				return l.appendError(*failure)
 			}
-		case <-timeout.C:
-			return l.appendError(kgo.ErrRecordTimeout)
-		case <-ctx.Done():
-			return ctx.Err()
+		case <-bounded.Done():
+			return l.appendError(cmp.Or(ctx.Err(), kgo.ErrRecordTimeout))
 		}
 	}
 	if cap(c.bytes) <= 4*logstore.MaxRecordBytes {
@@ -86,6 +84,9 @@ func (l *Log) Append(ctx context.Context, records []logstore.Record) error {
 
 // appendError prefers what the health check knows to a bare timeout.
 func (l *Log) appendError(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return err
+	}
 	if health := *l.health.Load(); health != nil && errors.Is(err, kgo.ErrRecordTimeout) {
 		return health
 	}
@@ -107,7 +108,11 @@ func (l *Log) plan(ctx context.Context, c *call, records []logstore.Record) (err
 		if len(r.Value) < len(`{"":0}`) || r.Value[0] != '{' || len(r.Value) > logstore.MaxRecordBytes {
 			return fmt.Errorf("%w record: it must be a JSON object of at most %d bytes", logstore.ErrInvalid, logstore.MaxRecordBytes)
 		}
-		c.partitions = append(c.partitions, t.partitions[logstore.PartitionFor(r.Key, len(t.partitions))])
+		p := t.partitions[logstore.PartitionFor(r.Key, len(t.partitions))]
+		if !l.drawsNear(ctx, p) {
+			return p.errBehind()
+		}
+		c.partitions = append(c.partitions, p)
 		c.probes = append(c.probes, dupkeys.Probe{Key: scoped(r.DupKey, t.KeyScope), ClaimedMs: r.ClaimedMs})
 		size += len(r.Key) + len(r.Value) + stampBytes
 	}
@@ -157,7 +162,7 @@ func (l *Log) produce(c *call, records []logstore.Record, mine *outcome) {
 		}
 		at := len(c.bytes)
 		c.bytes = append(append(c.bytes, r.Key...), r.Value...)
-		c.bytes = stamp{c.probes[i].Key, c.seen[i], cmp.Or(r.ClaimedMs, r.ReceivedMs)}.append(c.bytes)
+		c.bytes = stamp{c.probes[i].Key, c.seen[i], r.ClaimedMs}.append(c.bytes)
 		key, rest := c.bytes[at:at+len(r.Key)], c.bytes[at+len(r.Key):]
 		c.headers = append(c.headers, kgo.RecordHeader{Key: stampHeader, Value: rest[len(r.Value):]})
 		c.records = append(c.records, kgo.Record{

@@ -124,6 +124,7 @@ type partition struct {
 	// Readers see the offsets from start up to end. All before end are judged,
 	// and it moves under Log.mu.
 	start, end  atomic.Int64
+	newest      atomic.Int64 // Kafka's end at the last fetch
 	storedBytes atomic.Int64
 	rawBytes    atomic.Int64 // of all records before end
 
@@ -132,6 +133,11 @@ type partition struct {
 	dropped             ranges
 	heldFrom, freshFrom int64
 }
+
+// behind reports a partition that takes no appends until the follower has come
+// closer. Otherwise readers could trail without bound, and judging would slow
+// down as stamps reach back past the keys in memory.
+func (p *partition) behind() bool { return p.newest.Load()-p.end.Load() > maxFreshKeys/4 }
 
 // earliest is the position before which retention has deleted the events.
 func (p *partition) earliest() logstore.Position {

@@ -3,6 +3,8 @@ package kafka
 import (
 	"context"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 const (
@@ -65,7 +67,9 @@ func (l *Log) reachEnds() error {
 		if err := l.state.await(ctx, ends[l.state.address]); err != nil {
 			return err
 		}
-		if l.catalog.Load() != known && ctx.Err() == nil {
+		// A new partition takes a moment to be known to every broker.
+		young := isAny(err, kerr.UnknownTopicOrPartition, kerr.NotLeaderForPartition)
+		if l.catalog.Load() != known && ctx.Err() == nil || young && pause(ctx, retryPause) {
 			continue
 		}
 		for _, p := range known.partitions {
@@ -75,6 +79,11 @@ func (l *Log) reachEnds() error {
 		}
 		return err
 	}
+}
+
+// drawsNear waits while a partition is behind, and reports whether that ended.
+func (l *Log) drawsNear(ctx context.Context, p *partition) bool {
+	return !p.behind() || l.progress.await(ctx, func() bool { return !p.behind() }) == nil
 }
 
 // reach waits until a partition is judged up to an offset.

@@ -47,7 +47,10 @@ func (l *Log) keepCheckpoints() {
 		case <-l.life.Done():
 			return
 		}
-		for !l.checkpointOrWarn(l.life) && pause(l.life, time.Second) {
+		for !l.checkpointOrWarn(l.life) {
+			if !pause(l.life, time.Second) {
+				return
+			}
 		}
 		if err := l.keys.compact(l.life); err != nil && l.life.Err() == nil {
 			l.cluster.Logger.Warn("cannot merge the files of duplicate keys", "error", err)

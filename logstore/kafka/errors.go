@@ -63,6 +63,8 @@ func (o Options) explain(action string, err error) error {
 		cause = "Kafka does not know the topic; if it was deleted there, delete it in Footfall too"
 	case errors.Is(err, kgo.ErrMaxBuffered):
 		cause = "events arrive faster than Kafka takes them"
+	case errors.Is(err, kgo.ErrClientClosed):
+		return errClosed
 	case untrusted:
 		cause = "the certificate of Kafka at " + brokers + " is not trusted; check the CA and the host name"
 	case answered:
@@ -82,7 +84,7 @@ func retry(ctx context.Context, attempt func(ctx context.Context, again bool) er
 	var last error
 	for {
 		err := attempt(bounded, last != nil)
-		if refusal, ok := errors.AsType[*kerr.Error](err); err == nil || ok && !refusal.Retriable {
+		if refusal, ok := errors.AsType[*kerr.Error](err); err == nil || ok && !refusal.Retriable || errors.Is(err, kgo.ErrClientClosed) {
 			return err
 		}
 		if last == nil || bounded.Err() == nil { // the deadline says less than what came before it

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -82,6 +83,7 @@ func (l *Log) take(fetched kgo.FetchTopic) (moved bool) {
 			if t == nil || t.ID != fetched.TopicID || int(part.Partition) >= len(t.partitions) {
 				return moved
 			}
+			t.partitions[part.Partition].newest.Store(part.HighWatermark)
 			// In pieces, so that appends get the lock in between.
 			const mostRecords = 1024
 			piece := part.Records[:min(len(part.Records), mostRecords)]
@@ -121,7 +123,7 @@ func (l *Log) judge(ctx context.Context, p *partition, records []*kgo.Record) er
 				p.dropped = p.dropped.add(offsetRange{r.Offset, r.Offset + 1})
 			}
 			l.fresh.places[s.key] = place{p.serial, r.Offset}
-			l.fresh.maxClaimedMs = max(l.fresh.maxClaimedMs, s.claimedMs)
+			l.fresh.maxClaimedMs = max(l.fresh.maxClaimedMs, cmp.Or(s.claimedMs, r.Timestamp.UnixMilli()))
 			delete(l.sent, s.key)
 		}
 		p.rawBytes.Add(int64(len(r.Value)))
@@ -134,18 +136,22 @@ func (l *Log) judge(ctx context.Context, p *partition, records []*kgo.Record) er
 // occurs, where that matters. It is for a writer that was far behind or frozen.
 // The keys that are known at all are few, and the partition itself settles those.
 func (l *Log) lookBack(ctx context.Context, p *partition, records []*kgo.Record) (map[logstore.DupKey]int64, error) {
-	stamps, probes := make([]stamp, len(records)), make([]dupkeys.Probe, len(records))
+	var stamps []stamp
+	var probes []dupkeys.Probe
+	earlier, from := map[logstore.DupKey]int64{}, records[0].Offset
 	l.mu.Lock()
-	for i, r := range records {
-		stamps[i], _ = stampOf(r)
-		probes[i].Key = stamps[i].key
-		_, probes[i].Found = l.recall(stamps[i].key)
+	for _, r := range records {
+		s, _ := stampOf(r)
+		if at, known := l.recall(s.key); known && at.partition == p.serial {
+			earlier[s.key] = at.offset
+		} else {
+			stamps, probes = append(stamps, s), append(probes, dupkeys.Probe{Key: s.key, ClaimedMs: s.claimedMs, Found: known})
+		}
 	}
 	l.mu.Unlock()
 	l.keys.Find(probes, time.Now)
 
 	const nowhere = -1
-	earlier, from := map[logstore.DupKey]int64{}, records[0].Offset
 	for i, s := range stamps {
 		if probes[i].Found {
 			earlier[s.key], from = nowhere, min(from, s.seen)

@@ -30,6 +30,7 @@ func (l *Log) keepHealth() {
 	for pause(l.life, healthEvery) {
 		if l.checkHealth(l.life); time.Since(measured) >= sizesEvery && *l.health.Load() == nil {
 			l.measure(l.life)
+			l.reportLosses(l.life)
 			measured = time.Now()
 		}
 	}
@@ -79,7 +80,9 @@ func (l *Log) checkTopics(ctx context.Context, known *catalog) error {
 	}
 	starts, err := l.cluster.offsets(ctx, earliest, addresses(known.partitions)...)
 	for _, p := range known.partitions {
-		l.expire(p, starts[p.address])
+		if l.expire(p, starts[p.address]); !l.drawsNear(ctx, p) {
+			failure = cmp.Or(failure, p.errBehind())
+		}
 	}
 	return cmp.Or(failure, l.cluster.explain("reach every partition", err))
 }
@@ -116,6 +119,25 @@ func (l *Log) expire(p *partition, start int64) {
 		l.watchers.Notify(p.name)
 	}
 	p.start.Store(start)
+}
+
+// reportLosses notices a partition that has become shorter than what was read
+// from it, as after a power cut to all of its replicas.
+func (l *Log) reportLosses(ctx context.Context) {
+	partitions := l.catalog.Load().partitions
+	judged := make([]int64, len(partitions))
+	for i, p := range partitions {
+		judged[i] = p.end.Load()
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUpPatience)
+	defer cancel()
+	ends, _ := l.cluster.offsets(ctx, latest, addresses(partitions)...)
+	for i, p := range partitions {
+		if end, ok := ends[p.address]; ok && end < judged[i] {
+			l.cluster.Logger.Error("Kafka has lost acknowledged events and will use their offsets again: move this partition's readers back",
+				"topic", p.name, "partition", p.number, "from", p.offset(end), "until", p.offset(judged[i]))
+		}
+	}
 }
 
 // measure learns the size of each partition's largest replica. That takes a

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
@@ -99,7 +100,8 @@ func (o Options) connect(more ...kgo.Opt) (*kgo.Client, error) {
 // compression is the producer's codec. The broker converts for a topic with another.
 func (o Options) compression() kgo.CompressionCodec {
 	return map[logstore.Codec]kgo.CompressionCodec{
-		logstore.Zstd: kgo.ZstdCompression(), logstore.LZ4: kgo.Lz4Compression(), logstore.Snappy: kgo.SnappyCompression(),
+		logstore.Zstd: kgo.ZstdCompression().WithLevel(int(zstd.SpeedFastest)),
+		logstore.LZ4:  kgo.Lz4Compression(), logstore.Snappy: kgo.SnappyCompression(),
 		logstore.Gzip: kgo.GzipCompression(), logstore.None: kgo.NoCompression(),
 	}[o.Defaults.Compression]
 }

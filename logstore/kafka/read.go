@@ -58,10 +58,14 @@ func (l *Log) locate(ctx context.Context, span logstore.Span) (*partition, error
 func (l *Log) reachPatiently(ctx context.Context, p *partition, end int64) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := l.reach(ctx, p, end); err != nil {
-		return unavailable(fmt.Errorf("this gateway is still catching up with %s: %w", p.address, err))
+	if l.reach(ctx, p, end) != nil {
+		return p.errBehind()
 	}
 	return nil
+}
+
+func (p *partition) errBehind() error {
+	return unavailable(fmt.Errorf("this gateway is still catching up with %s in Kafka", p.address))
 }
 
 // Read implements logstore.Reader.

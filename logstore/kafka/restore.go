@@ -108,11 +108,10 @@ func (l *Log) loadKeys(ctx context.Context, marks map[string]mark) error {
 		return cmp.Or(k.save(m), k.compact(ctx))
 	}
 	err := l.cluster.scan(ctx, k.address, from, end, func(r *kgo.Record) error {
-		id := string(r.Key)
 		if len(r.Value) < keysHeadBytes || (len(r.Value)-keysHeadBytes)%keyBytes != 0 {
 			return nil
 		}
-		if next := int64(binary.BigEndian.Uint64(r.Value)); next <= k.manifest.Marks[id].Next || next > marks[id].Next {
+		if next := int64(binary.BigEndian.Uint64(r.Value)); next <= k.manifest.Marks[string(r.Key)].Next || next > marks[string(r.Key)].Next {
 			return nil
 		}
 		if len(keys) >= keysPerRun || r.Timestamp.Sub(first) > slack {
