@@ -8,12 +8,16 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/sync/errgroup"
 
 	"footfall/api/tokens"
+	"footfall/consumer/export"
 	"footfall/internal/client"
 	"footfall/internal/config"
 	"footfall/internal/demo"
@@ -51,8 +55,13 @@ func (c *demoCommand) Run(p *process) error {
 	settings.AdminToken, settings.LogLevel, settings.JournalBytes = tokens.NewSecret(), slog.LevelWarn, 32<<20
 	// The history's visits end at once, and a longer live one is merged from its records.
 	settings.SessionTimeout = units.Duration(2 * time.Second)
+	settings.Exports = []export.Config{{
+		Name: "orders", To: filepath.Join(dir, "lake"), Topics: []string{"purchase"}, Interval: units.Duration(10 * time.Second),
+	}}
 
-	parts, ctx := errgroup.WithContext(p.ctx)
+	open, stop := signal.NotifyContext(p.ctx, syscall.SIGHUP) // closing the terminal cleans up too
+	defer stop()
+	parts, ctx := errgroup.WithContext(open)
 	parts.Go(func() error {
 		return server.Run(ctx, &settings, server.Options{
 			Version: version(), OpenAPI: p.openAPI, Logger: settings.Logger(p.stderr), Stdout: io.Discard,
@@ -61,7 +70,7 @@ func (c *demoCommand) Run(p *process) error {
 			},
 		})
 	})
-	if err := parts.Wait(); p.ctx.Err() == nil {
+	if err := parts.Wait(); open.Err() == nil {
 		return err
 	}
 	return nil

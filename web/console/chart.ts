@@ -47,7 +47,7 @@ export function createChart(signal: AbortSignal): { element: HTMLElement; show(l
     const series = { stroke: accent, width: 2, points: { show: false, filter: lone, fill: accent } };
     return {
       ...size(),
-      padding: [12, 24, 0, 0],
+      padding: [12, 32, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false }, points: { size: 8, fill: accent } },
       scales: { x: { time: false }, y: { range: (_u, _min, max) => [0, Math.max(max * 1.08, line!.isDuration ? 4000 : 4)] } },
