@@ -18,7 +18,7 @@ import (
 )
 
 func (a *API) pollGroup(w http.ResponseWriter, r *http.Request, token *tokens.Token) error {
-	q := parseQuery(r, "topics", "from", "wait", "limit", "lease", "worker", "ack")
+	q := postedQuery(r, "topics", "from", "wait", "limit", "lease", "worker", "ack")
 	request := consumer.PollRequest{
 		Group: r.PathValue("group"), Topics: q.topics(), Start: q.start("from"), Wait: q.wait(), Limit: q.limit(),
 		Lease: q.duration("lease"), Worker: q.Get("worker"), Ack: q.Get("ack"),
@@ -81,7 +81,7 @@ func mayRedeem(token *tokens.Token, receipt string) error {
 // redeem handles ack, extend or release.
 func (a *API) redeem(act func(consumer.GroupService, context.Context, consumer.ReceiptRequest) error, parameters ...string) call {
 	return func(w http.ResponseWriter, r *http.Request, token *tokens.Token) error {
-		q := parseQuery(r, parameters...)
+		q := postedQuery(r, parameters...)
 		request := consumer.ReceiptRequest{Group: r.PathValue("group"), Receipt: q.Get("receipt"), Lease: q.duration("lease")}
 		if q.err != nil {
 			return q.err
@@ -140,7 +140,7 @@ func (a *API) describeGroup(w http.ResponseWriter, r *http.Request, token *token
 }
 
 func (a *API) seekGroup(w http.ResponseWriter, r *http.Request, token *tokens.Token) error {
-	q := parseQuery(r, "to", "offset", "topics", "partition")
+	q := postedQuery(r, "to", "offset", "topics", "partition")
 	request := consumer.SeekRequest{Group: r.PathValue("group"), Topics: q.topics(), To: q.start("to")}
 	if q.Get("offset") != "" {
 		request.Offset = new(q.integer("offset", 0, 0, math.MaxInt64))

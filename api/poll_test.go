@@ -58,3 +58,12 @@ func TestAMistakenParameterNamesItsRemedy(t *testing.T) {
 		}
 	}
 }
+
+func TestParametersInABodyAreRefusedNotIgnored(t *testing.T) {
+	f := start(t)
+	for _, body := range []string{"topics=a", `{"topics":["a"]}`} {
+		f.call("POST /v1/groups/g/poll", body).fails(http.StatusBadRequest, "invalid")
+	}
+	f.call("GET /v1/groups/g", "").is(http.StatusNotFound)
+	f.call("POST /v1/groups/g/poll", "{}\n").is(http.StatusNoContent)
+}

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"mime"
@@ -47,6 +48,18 @@ func parseQuery(r *http.Request, known ...string) *query {
 		} else if len(q.Values[name]) > 1 && name != "topics" {
 			q.fail(invalid("%s is given more than once; give it once", name))
 		}
+	}
+	return q
+}
+
+// postedQuery is parseQuery for a POST. It refuses a body, where an ack or a
+// list of topics would be ignored, but not the empty object that some tools add.
+func postedQuery(r *http.Request, known ...string) *query {
+	const enoughBytes = 64
+	q := parseQuery(r, known...)
+	body, _ := io.ReadAll(io.LimitReader(r.Body, enoughBytes)) // what has come decides
+	if text := strings.TrimSpace(string(body)); text != "" && text != "{}" && text != "null" {
+		q.fail(invalid("this call takes no body; put %s in the URL's query", strings.Join(known, ", ")))
 	}
 	return q
 }
