@@ -2,6 +2,7 @@ package message
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"footfall/event/jsonscan"
@@ -155,7 +156,25 @@ func (r *Reader) Reject(m *Message, start int, inArray bool) (lineLost bool) {
 		m.Fault = &Fault{CodeInvalidJSON, "the JSON is cut off: send the whole event, with line breaks in strings written as \\n"}
 	default:
 		m.Fault = &Fault{CodeInvalidJSON, fmt.Sprintf(
-			`the text is not valid JSON at byte %d of the event: send an object such as {"type":"pageview"}`, at-start+1)}
+			"the text is not valid JSON at byte %d of the event: %s", at-start+1, remedy(r.Text[:at], r.Text[at:]))}
 	}
 	return !found
+}
+
+// remedy names the usual mistakes by the text around a fault.
+func remedy(before, after string) string {
+	starts := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(after, prefix) })
+	}
+	switch {
+	case starts("NaN", "Infinity"):
+		return "JSON has no NaN or Infinity, so send null"
+	case starts("//", "/*", "#", "```"):
+		return "remove the comment or code fence"
+	case starts("}", "]") && strings.HasSuffix(strings.TrimRight(before, " \t\r\n"), ","):
+		return "remove the comma before the closing bracket"
+	case starts("'", "“"):
+		return "put strings in straight double quotes"
+	}
+	return `send an object such as {"type":"pageview"}`
 }

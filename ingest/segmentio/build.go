@@ -109,7 +109,7 @@ func (d *decoder) take(m *message.Message, list []message.Member, fieldNamed fun
 // withoutURLs drops the members of a page that repeat part of its URL or
 // referrer. Other URLs lose their credentials, as those two will.
 func (d *decoder) withoutURLs(m *message.Message, list []message.Member) []message.Member {
-	rest := list[:0]
+	rest, searches := list[:0], 8 // Repeated names must not make this quadratic.
 	for _, member := range list {
 		whole := m.Fields[message.URL]
 		switch member.Name {
@@ -123,7 +123,7 @@ func (d *decoder) withoutURLs(m *message.Message, list []message.Member) []messa
 			continue
 		}
 		text, ok := d.Plain(member)
-		if ok && strings.Contains(whole, text) {
+		if searches--; ok && searches >= 0 && strings.Contains(whole, text) {
 			continue
 		}
 		if scrubbed := enrich.ScrubURL(text); scrubbed != text {
