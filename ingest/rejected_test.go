@@ -32,7 +32,7 @@ func TestRejectedRecordsOfARequestAreBounded(t *testing.T) {
 func TestUsualMistakesAreNamed(t *testing.T) {
 	in := newIngester(t, sink{}, Options{})
 	for body, want := range map[string]string{
-		`{"type":"a","props":{"n":NaN}}`: "NaN", `{"type":"a","n":-Infinity}`: "Infinity", "{\"type\":\"a\",\n}": "comma",
+		`{"type":"a","props":{"n":NaN}}`: "NaN", `{"type":"a","n":-Infinity}`: "Infinity", "{\n  \"type\":\"a\",\n}": "comma",
 		`{"events":[{"type":"a"}],}`: "comma", "// today\n{\"type\":\"a\"}": "comment", "```json\n{\"type\":\"a\"}": "fence", `{'type':'a'}`: "double quotes",
 	} {
 		if result, err := in.Native(t.Context(), []byte(body), browser); err != nil || len(result.Rejected) != 1 || !strings.Contains(result.Rejected[0].Message, want) {
