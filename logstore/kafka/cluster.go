@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -20,6 +21,9 @@ type cluster struct {
 	client       *kgo.Client
 	admin        *kadm.Client
 	decompressor kgo.Decompressor
+	// Metadata from before failedAt is not trusted. A frozen leader uses up a
+	// caller's patience in one attempt, so the next caller must know.
+	failedAt atomic.Pointer[time.Time]
 }
 
 func newCluster(opts Options) (*cluster, error) {
@@ -31,7 +35,9 @@ func newCluster(opts Options) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &cluster{opts, client, kadm.NewClient(client), kgo.DefaultDecompressor()}, nil
+	c := &cluster{Options: opts, client: client, admin: kadm.NewClient(client), decompressor: kgo.DefaultDecompressor()}
+	c.failedAt.Store(new(time.Time))
+	return c, nil
 }
 
 // address names a partition in Kafka. The id tells a topic from an earlier one of its name.
@@ -54,11 +60,10 @@ func (c *cluster) describe(ctx context.Context, maxAge time.Duration, topics ...
 
 // ask sends a request to a partition's leader.
 func (c *cluster) ask(ctx context.Context, a address, again bool, req kmsg.Request) (kmsg.Response, error) {
-	maxAge := time.Minute
 	if again {
-		maxAge = 0
+		c.failedAt.Store(new(time.Now()))
 	}
-	meta, err := c.describe(ctx, maxAge, a.topic)
+	meta, err := c.describe(ctx, min(time.Minute, time.Since(*c.failedAt.Load())), a.topic)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +73,11 @@ func (c *cluster) ask(ctx context.Context, a address, again bool, req kmsg.Reque
 		}
 		for _, p := range t.Partitions {
 			if p.Partition == a.number && p.Leader >= 0 {
-				return c.client.Broker(int(p.Leader)).Request(ctx, req)
+				resp, err := c.client.Broker(int(p.Leader)).Request(ctx, req)
+				if err != nil {
+					c.failedAt.Store(new(time.Now()))
+				}
+				return resp, err
 			}
 		}
 	}

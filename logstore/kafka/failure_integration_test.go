@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"footfall/internal/kafkatest"
 	"footfall/logstore"
@@ -101,12 +100,9 @@ func TestIntegrationFrozenBroker(t *testing.T) {
 	}
 	logtest.Eventually(t, "the first events are stored", func() bool { return send("before") })
 
-	// Not the active controller, which Kafka itself can take half a minute to get over.
-	req := kmsg.NewPtrDescribeQuorumRequest()
-	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
-	quorum, err := req.RequestWith(t.Context(), spare.cluster.client)
+	meta, err := spare.cluster.describe(t.Context(), 0, spare.state.address.topic)
 	logtest.Must(t, err)
-	broker := shared.cluster.Brokers[(quorum.Topics[0].Partitions[0].LeaderID+1)%3]
+	broker := shared.cluster.Brokers[meta.Topics[0].Partitions[0].Leader] // it also leads a partition of events
 	logtest.Must(t, broker.Freeze())
 	defer func() { logtest.Must(t, broker.Thaw()) }()
 	frozen := time.Now()
@@ -114,8 +110,10 @@ func TestIntegrationFrozenBroker(t *testing.T) {
 		t.Fatalf("without a quorum: %v", err)
 	}
 	t.Logf("refused after %v", time.Since(frozen))
-	logtest.Eventually(t, "Kafka has replaced the broker", func() bool { return send("during") && spare.Ready(t.Context()) == nil })
-	t.Logf("appends go on after %v", time.Since(frozen))
+	logtest.Eventually(t, "Kafka has replaced the broker", func() bool {
+		return send("during") && spare.Put(t.Context(), map[string][]byte{"key": {}}) == nil && spare.Ready(t.Context()) == nil
+	})
+	t.Logf("the other fleet goes on after %v", time.Since(frozen))
 	logtest.Eventually(t, "readiness names the cause", func() bool { return strings.Contains(fmt.Sprint(insist.Ready(t.Context())), "--min-insync") })
 	if err := insist.Put(t.Context(), map[string][]byte{"key": []byte("refused")}); !errors.Is(err, logstore.ErrUnavailable) {
 		t.Fatalf("a Put without a quorum: %v", err)
