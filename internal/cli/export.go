@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 
 	"footfall/consumer/export"
 	"footfall/internal/client"
@@ -25,6 +27,9 @@ func (c *exportCommand) Run(p *process) error {
 	sink := export.Config{To: c.To, Format: c.Format, Topics: c.Topics, Interval: c.Interval, SkipGaps: c.SkipGaps}
 	if err := sink.Validate(); err != nil {
 		return err
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(200 << 20) // collect early: what is live is well under this
 	}
 	return c.call(func(server *client.Client) error {
 		// A wrong address or token should fail now, also with --follow.

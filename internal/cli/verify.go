@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"footfall/internal/config"
+	"footfall/internal/objstore"
 	"footfall/logstore/disk"
 )
 
@@ -26,10 +27,19 @@ func (c *verifyCommand) Run(p *process) error {
 	return nil
 }
 
-type repairCommand struct{ config.Data }
+type repairCommand struct {
+	config.Data
+	Tier string `env:"FOOTFALL_TIER" placeholder:"URL" help:"The server's tier, whose copies replace damaged segments."`
+}
 
-func (c *repairCommand) Run(p *process) error {
-	report, err := disk.Repair(c.Dir, disk.Options{Logger: p.logger()})
+func (c *repairCommand) Run(p *process) (err error) {
+	options := disk.Options{Logger: p.logger()}
+	if c.Tier != "" {
+		if options.Tier, err = objstore.Open(p.ctx, c.Tier); err != nil {
+			return fmt.Errorf("--tier: %w", err)
+		}
+	}
+	report, err := disk.Repair(c.Dir, options)
 	if err != nil {
 		return err
 	}

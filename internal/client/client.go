@@ -22,6 +22,7 @@ import (
 	"footfall/api/wire"
 	"footfall/ingest"
 	"footfall/logstore"
+	"footfall/logstore/codec"
 )
 
 // Problem is an error reply. It unwraps to the error that caused it on the
@@ -39,6 +40,7 @@ const (
 
 // Client is safe for concurrent use.
 type Client struct {
+	coder  codec.Coder
 	server *url.URL
 	token  string
 	http   *http.Client

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 
 	"footfall/api/wire"
 	"footfall/logstore"
-	"footfall/logstore/codec"
 )
 
 var _ logstore.Reader = (*Client)(nil)
@@ -97,20 +95,15 @@ func (c *Client) Read(ctx context.Context, span logstore.Span, buf []byte) (chun
 
 // readLines decodes a reply of events over buf, and checks that all have come.
 func (c *Client) readLines(ctx context.Context, resp *http.Response, buf []byte) ([]byte, int, error) {
-	body, err := codec.NewReader(cmp.Or(logstore.Codec(resp.Header.Get(wire.HeaderCodec)), logstore.None), resp.Body)
+	lines, err := c.coder.ReadAll(cmp.Or(logstore.Codec(resp.Header.Get(wire.HeaderCodec)), logstore.None), buf, resp.Body)
 	if err != nil {
 		return nil, 0, c.unreachable(ctx, err)
 	}
-	defer body.Close()
-	lines := bytes.NewBuffer(buf[:0])
-	if _, err := io.Copy(lines, body); err != nil {
-		return nil, 0, c.unreachable(ctx, err)
-	}
-	count := bytes.Count(lines.Bytes(), []byte{'\n'})
+	count := bytes.Count(lines, []byte{'\n'})
 	if promised := cmp.Or(resp.Header.Get(wire.HeaderCount), "0"); promised != strconv.Itoa(count) {
 		return nil, 0, fmt.Errorf("the reply holds %d events and not the %.20s that it names; check the proxies on the way to the server", count, promised)
 	}
-	return lines.Bytes(), count, nil
+	return lines, count, nil
 }
 
 // Watch implements logstore.Reader by long-polling the topic list. It also

@@ -63,6 +63,7 @@ type Storage struct {
 	Tier           string         `placeholder:"URL" help:"Keep closed segments in s3://bucket/prefix or a folder."`
 	TierLocalAge   units.Duration `placeholder:"DURATION" help:"Drop the local copy of a tiered segment at this age (default: 24h)."`
 	TierLocalBytes units.Size     `placeholder:"SIZE" help:"Drop local copies of tiered segments beyond this total."`
+	TierTakeOver   bool           `help:"Make this restored data folder the one that writes to the tier."`
 }
 
 // Enrichment says where location and traffic source come from.
@@ -138,7 +139,7 @@ func (s *Serve) Validate() error {
 		err := objstore.Validate(s.Tier)
 		require(err == nil, "--tier: %w", err)
 	}
-	require(s.Tier != "" || s.TierLocalAge == 0 && s.TierLocalBytes == 0, "--tier-local-age and --tier-local-bytes need --tier")
+	require(s.Tier != "" || s.TierLocalAge == 0 && s.TierLocalBytes == 0 && !s.TierTakeOver, "--tier-local-age, --tier-local-bytes and --tier-take-over need --tier")
 	require(s.FlushMessages >= 0, "--flush-messages cannot be negative")
 	require(s.SnowplowHeartbeat > 0 && time.Duration(s.SnowplowHeartbeat) <= 24*time.Hour, "--snowplow-heartbeat must be above zero and at most 24h")
 	require(s.RateLimit >= 0, "--rate-limit cannot be negative")

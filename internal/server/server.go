@@ -100,7 +100,7 @@ func (s *server) openLog(ctx context.Context) (err error) {
 	options := disk.Options{
 		Defaults: c.TopicDefaults(), FlushInterval: time.Duration(c.FlushInterval), FlushMessages: c.FlushMessages,
 		JournalBytes: int64(c.JournalBytes), MinFreeBytes: int64(c.MinFreeBytes),
-		TierLocalAge: time.Duration(c.TierLocalAge), TierLocalBytes: int64(c.TierLocalBytes),
+		TierLocalAge: time.Duration(c.TierLocalAge), TierLocalBytes: int64(c.TierLocalBytes), TierTakeOver: c.TierTakeOver,
 		Logger: s.Logger, Metrics: s.metrics,
 	}
 	if c.Tier != "" {

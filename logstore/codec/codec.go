@@ -34,7 +34,7 @@ const (
 // state; the zero value is ready, and safe for concurrent use.
 type Coder struct {
 	zstdEncoders                       [efforts]sync.Pool
-	zstdDecoders                       sync.Pool
+	zstdDecoders, zstdStreams          sync.Pool
 	lz4Writers, gzipWriters, s2Writers sync.Pool
 }
 
@@ -121,11 +121,38 @@ func (c *Coder) Decompress(codec logstore.Codec, buf, frame []byte, rawBytes int
 	return buf, err
 }
 
+// ReadAll writes all that NewReader would give over buf.
+func (c *Coder) ReadAll(codec logstore.Codec, buf []byte, r io.Reader) ([]byte, error) {
+	if codec == logstore.Zstd {
+		d, err := pooled(&c.zstdStreams, func() (*zstd.Decoder, error) { return newZstdStream(nil) })
+		if err == nil {
+			err = d.Reset(r)
+		}
+		if err != nil {
+			return nil, err
+		}
+		defer c.zstdStreams.Put(d)
+		r, codec = d, logstore.None
+	}
+	stream, err := NewReader(codec, r)
+	if err != nil {
+		return nil, err
+	}
+	out := bytes.NewBuffer(buf[:0])
+	_, err = io.Copy(out, stream)
+	return out.Bytes(), errors.Join(err, stream.Close())
+}
+
+// newZstdStream starts no goroutine, so a decoder may be dropped unclosed.
+func newZstdStream(r io.Reader) (*zstd.Decoder, error) {
+	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false))
+}
+
 // NewReader decompresses any number of frames, passing over their asides.
 func NewReader(codec logstore.Codec, r io.Reader) (io.ReadCloser, error) {
 	switch codec {
 	case logstore.Zstd:
-		d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false))
+		d, err := newZstdStream(r)
 		if err != nil {
 			return nil, err
 		}

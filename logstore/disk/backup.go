@@ -59,7 +59,9 @@ func (l *Log) Backup(ctx context.Context, w io.Writer) error {
 			return err
 		}
 	}
-	m.Journal = nil
+	if m.Journal = nil; m.TierOwner != 0 {
+		m.TierOwner = randomID() // a restored copy must not write to the tier unasked
+	}
 	data, err := m.encode()
 	for i := 0; i < 2 && err == nil; i++ {
 		err = archive.add(filepath.Base(l.manifests.path(i)), bytes.NewReader(data), int64(len(data)))

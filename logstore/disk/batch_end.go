@@ -13,7 +13,7 @@ func (l *Log) BatchEnd(ctx context.Context, span logstore.Span) (logstore.Positi
 	if err != nil {
 		return logstore.Position{}, false
 	}
-	at, err := l.locate(ctx, p, span, func(*batch, location) {})
+	at, err := l.locate(ctx, p, span, false, func(*batch, location) {})
 	if err != nil || at.source == nil {
 		return logstore.Position{}, false
 	}

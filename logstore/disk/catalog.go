@@ -3,7 +3,6 @@ package disk
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
 	"footfall/logstore"
@@ -60,8 +59,7 @@ func (l *Log) install(m *manifest) {
 			id := meta.Partitions[i].ID
 			p := old.byID[id]
 			if p == nil {
-				p = &partition{id: id, topic: t.name, number: i,
-					prefix: logstore.LinePrefix(t.name, i), dir: l.path(topicsDir, t.name, strconv.Itoa(i))}
+				p = l.newPartition(id, t.name, i)
 			}
 			p.meta, p.limits = &meta.Partitions[i], l.limitsOf(t.effective)
 			t.partitions, next.byID[id] = append(t.partitions, p), p

@@ -3,6 +3,7 @@ package disk
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"time"
@@ -128,15 +129,18 @@ func (l *Log) discardUnsaved(runs []dupkeys.Run, saveErr error) {
 func (l *Log) syncSegments() (map[uint32]head, error) {
 	heads := map[uint32]head{}
 	var files []vfs.File
-	var dirs []string
+	dirs := l.unsyncedDirs
 	for _, p := range l.catalog.Load().partitions {
 		p.files.Lock()
 		d := p.takeDirty()
 		l.view.RLock()
 		h := p.meta.Head
 		h.Next = p.sealedEnd()
-		if n := len(p.segments); n > 0 {
+		// Never backwards: a recovery would cut a lost file that was put back.
+		if n := len(p.segments); n > 0 && p.segments[n-1].first > h.Segment {
 			h.Segment, h.Bytes = p.segments[n-1].first, p.segments[n-1].bytes
+		} else if n > 0 && p.segments[n-1].first == h.Segment {
+			h.Bytes = max(h.Bytes, p.segments[n-1].bytes)
 		}
 		l.view.RUnlock()
 		p.files.Unlock()
@@ -156,8 +160,19 @@ func (l *Log) syncSegments() (map[uint32]head, error) {
 		})
 	}
 	slices.Sort(dirs)
-	for _, dir := range slices.Compact(dirs) {
-		syncers.Go(func() error { return syncDirs(l.fs, dir) })
+	l.unsyncedDirs = slices.Compact(dirs)
+	dirErrs := make([]error, len(l.unsyncedDirs))
+	for i, dir := range l.unsyncedDirs {
+		syncers.Go(func() error {
+			if err := syncDirs(l.fs, dir); !errors.Is(err, fs.ErrNotExist) { // else it has no names to lose
+				dirErrs[i] = err
+			}
+			return nil
+		})
 	}
-	return heads, syncers.Wait()
+	err := errors.Join(syncers.Wait(), errors.Join(dirErrs...))
+	if err == nil {
+		l.unsyncedDirs = nil
+	}
+	return heads, err
 }

@@ -14,6 +14,8 @@ const (
 	busyCallers = 8
 	// markerDelay is the quiet time after which an empty frame proves the last round.
 	markerDelay = 100 * time.Millisecond
+	// allEndsEvery this many frames, and in each marker, all ends are written.
+	allEndsEvery = 64
 	// maxUnsyncedBytes bounds the memory of a lazy flush policy.
 	maxUnsyncedBytes = 32 << 20
 	// checkpointPercent of the journal in use starts a checkpoint.
@@ -28,6 +30,7 @@ type committer struct {
 	spare    []byte // the buffer of a finished round
 	// ends are the kindEnd entries for the frame last written.
 	ends          []byte
+	frames        int
 	syncedUpTo    int64
 	unproven      bool // the last frame is no marker
 	lastStart     time.Time
@@ -39,7 +42,7 @@ type committer struct {
 }
 
 func (l *Log) commitRounds(ctx context.Context) {
-	c := &committer{Log: l}
+	c := &committer{Log: l, syncedUpTo: firstPosition}
 	c.watchdog = time.AfterFunc(patience, c.stall)
 	c.watchdog.Stop()
 	timer := time.NewTimer(markerDelay)
@@ -104,13 +107,14 @@ func (c *committer) commit(idle bool) error {
 		}
 		c.waitingEvents, c.waitingBytes = c.waitingEvents+r.events, c.waitingBytes+cap(r.buf)
 	}
-	if c.opts.FlushInterval > 0 && r != nil {
+	// The round that reaches the count waits for its sync, or the count would bound nothing.
+	counted := c.opts.FlushMessages > 0 && c.waitingEvents >= c.opts.FlushMessages
+	if c.opts.FlushInterval > 0 && r != nil && !counted {
 		c.mu.Lock()
 		r.written.release(nil)
 		c.mu.Unlock()
 	}
-	due := c.waitingBytes > 0 && (syncNow || !time.Now().Before(c.syncBy) || c.waitingBytes >= maxUnsyncedBytes ||
-		c.opts.FlushMessages > 0 && c.waitingEvents >= c.opts.FlushMessages)
+	due := c.waitingBytes > 0 && (syncNow || counted || !time.Now().Before(c.syncBy) || c.waitingBytes >= maxUnsyncedBytes)
 	if due {
 		if err := c.sync(); err != nil {
 			return err
@@ -135,6 +139,9 @@ func (c *committer) takeRound(marker bool) (r *round, position int64, syncNow bo
 	r, position = c.open, c.head
 	c.open, c.spare = newRound(c.spare), nil
 	c.unsynced, c.unproven, c.lastCallers = append(c.unsynced, r), !r.empty(), r.callers
+	if c.frames++; r.empty() || c.frames%allEndsEvery == 0 {
+		c.ends = c.appendAllEnds(c.ends[:0])
+	}
 	r.buf, c.ends = append(r.buf, c.ends...), c.ends[:0]
 	for _, p := range r.partitions {
 		c.ends, p.lastRound = appendEnd(c.ends, p.id, p.assigned), nil
@@ -146,6 +153,18 @@ func (c *committer) takeRound(marker bool) (r *round, position int64, syncNow bo
 	}
 	c.madeRoom()
 	return r, position, syncNow || !c.unproven, nil
+}
+
+// appendAllEnds names every partition that has moved since the checkpoint, so
+// that damage to several frames in a row still tells which offsets are lost.
+func (c *committer) appendAllEnds(buf []byte) []byte {
+	cat := c.catalog.Load()
+	for meta := range cat.manifest.partitions {
+		if p := cat.byID[meta.ID]; p.assigned > meta.Head.Next {
+			buf = appendEnd(buf, p.id, p.assigned)
+		}
+	}
+	return buf
 }
 
 // sync makes the written rounds durable and shows them to readers. Only the
@@ -180,6 +199,7 @@ func (c *committer) finish(synced bool) {
 		return
 	}
 	for _, r := range c.unsynced {
+		r.written.release(nil)
 		r.synced.release(nil)
 		c.spare = r.buf
 	}

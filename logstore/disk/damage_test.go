@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -251,4 +252,83 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	if !errors.Is(openErr, errNewerFormat) || !errors.Is(repairErr, errNewerFormat) {
 		t.Fatalf("open: %v; repair: %v", openErr, repairErr)
 	}
+}
+
+func TestForeignJournalOrOldManifestCutsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		killed, closed := folders(t, logstore.Zstd)
+		for _, old := range []*crashfs.FS{killed, closed} {
+			fs := closed.Clone()
+			log := open(t, simDir, small(fs))
+			fill(t, log, journaled, 300)
+			must(t, log.Checkpoint(t.Context()))
+			fs = fs.Clone()
+			must(t, log.Close())
+			for _, name := range []string{"/manifest.0", "/manifest.1"} {
+				data, _ := vfs.ReadFile(old, simDir+name)
+				must(t, vfs.WriteFile(fs, simDir+name, data))
+			}
+			if report, _ := Verify(simDir, small(fs)); len(report.Faults) == 0 || !strings.HasSuffix(report.Faults[0].File, journalName) {
+				t.Fatal(report)
+			}
+			if wantWhole(t, open(t, simDir, small(fs)), 0, 300); len(files(t, fs, simDir+"/"+asideDir)) != 1 {
+				t.Fatal("the journal was not kept")
+			}
+		}
+	})
+}
+
+func TestSegmentPutBackSurvivesAKill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, fs := folders(t, logstore.Zstd)
+		paths := files(t, fs, simDir+"/topics")
+		newest := paths[len(paths)-1]
+		data, _ := vfs.ReadFile(fs, newest)
+		must(t, fs.Remove(newest))
+		open(t, simDir, small(fs))
+		must(t, vfs.WriteFile(fs, newest, data))
+		wantWhole(t, open(t, simDir, small(fs.Clone())), 0, journaled)
+	})
+}
+
+// badSectors fails reads of a range of the journal, as a dying disk does.
+type badSectors struct {
+	vfs.FS
+	from, until int64
+}
+
+type badFile struct {
+	vfs.File
+	from, until int64
+}
+
+func (b badSectors) Open(path string) (vfs.File, error) {
+	f, err := b.FS.Open(path)
+	if err == nil && strings.HasSuffix(path, journalName) {
+		f = badFile{f, b.from, b.until}
+	}
+	return f, err
+}
+
+func (f badFile) ReadAt(b []byte, offset int64) (int, error) {
+	if len(b) == 0 || offset >= f.until || offset+int64(len(b)) <= f.from {
+		return f.File.ReadAt(b, offset)
+	}
+	n, _ := f.File.ReadAt(b[:max(0, f.from-offset)], offset)
+	return n, syscall.EIO
+}
+
+func TestUnreadableRoundAndMarkerAreReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs := crashfs.New()
+		log := open(t, simDir, small(fs))
+		fill(t, log, 0, 3)
+		settle(time.Second)
+		must(t, log.Put(t.Context(), map[string][]byte{"later": {1}}))
+		settle(time.Second)
+		log = open(t, simDir, small(badSectors{fs.Clone(), firstPosition, firstPosition + 2*sectorBytes}))
+		if good, reported, silent := survey(t, log, 0, plain); good != 0 || reported != 3 || silent != 0 {
+			t.Fatalf("%d good, %d reported, %d skipped", good, reported, silent)
+		}
+	})
 }

@@ -12,7 +12,7 @@ const (
 	// kindEvent: partition id, offset, received ms, claimed ms, duplicate key, line.
 	kindEvent = 1
 	// kindEnd: partition id and its next offset after the frame before this one,
-	// which names the offsets that are lost if that frame is damaged.
+	// or after this one. It names the offsets that are lost in damaged frames.
 	kindEnd = 2
 	// kindPut and kindDelete: length of the key, key, value.
 	kindPut    = 3

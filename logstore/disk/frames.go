@@ -3,6 +3,7 @@ package disk
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"slices"
 
@@ -10,8 +11,10 @@ import (
 )
 
 const (
-	// maxStretchBytes bounds a reply of many frames, but for its first.
-	maxStretchBytes = 8 << 20
+	// These bound a reply of many frames, but for its first: as stored, and as
+	// the client may hold it decoded.
+	maxStretchBytes    = 8 << 20
+	maxStretchRawBytes = 32 << 20
 	// checkBytes at a time stay in the processor's cache between read and checksum.
 	checkBytes = 256 << 10
 )
@@ -22,7 +25,10 @@ func (l *Log) ReadFrames(ctx context.Context, span logstore.Span, accept func(lo
 	if err != nil {
 		return nil, err
 	}
-	at, err := l.locate(ctx, p, span, func(*batch, location) {})
+	at, err := l.locate(ctx, p, span, false, func(*batch, location) {})
+	if errors.As(err, new(*logstore.DamageError)) {
+		return nil, nil // Read says so, or finds the tier's copy
+	}
 	if err != nil || at.source == nil {
 		return nil, err
 	}
@@ -60,7 +66,7 @@ func stretch(at location, limit int, many bool) (headers []header) {
 		}
 		next, err := readIndexEntry(src.index, i)
 		if err != nil || next.first != h.next || next.position != h.end(src.codec) ||
-			next.end(src.codec)-at.header.position > maxStretchBytes {
+			next.end(src.codec)-at.header.position > maxStretchBytes || next.rawTotal-at.header.rawTotal > maxStretchRawBytes {
 			break
 		}
 		h, count = next, count+next.count

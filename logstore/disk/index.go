@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"syscall"
 
 	"footfall/internal/vfs"
 	"footfall/logstore"
@@ -88,9 +89,7 @@ func (l *Log) rebuildIndex(p *partition, s segment) (segment, error) {
 		return s, err
 	}
 	l.metrics.rebuiltIndex.Inc()
-	if s.batches, s.last = int64(len(headers)), (header{}); s.batches > 0 {
-		s.last = headers[s.batches-1]
-	}
+	s = s.with(headers)
 	return s, l.writeIndex(p, s, 0, encodeIndex(headers))
 }
 
@@ -123,7 +122,7 @@ func (l *Log) reindex(p *partition, first int64) error {
 // damaged header, and hold the only checksums of an uncompressed segment.
 func (l *Log) scanSegment(p *partition, s segment) (headers []header, oldIndex []byte, err error) {
 	oldIndex, err = vfs.ReadFile(l.fs, p.indexPath(s))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EIO) {
 		return nil, nil, err
 	}
 	file, err := l.fs.Open(p.dataPath(s))
@@ -131,14 +130,18 @@ func (l *Log) scanSegment(p *partition, s segment) (headers []header, oldIndex [
 		return nil, nil, err
 	}
 	defer func() { _ = file.Close() }()
-	sc := scanner{data: file, segment: s, prefix: p.prefix, nowMs: l.clock.stamp().UnixMilli()}
+	headers, err = l.scanData(p, s, file, oldIndex)
+	return headers, oldIndex, err
+}
+
+func (l *Log) scanData(p *partition, s segment, data io.ReaderAt, oldIndex []byte) ([]header, error) {
+	sc := scanner{data: data, segment: s, prefix: p.prefix, nowMs: l.clock.stamp().UnixMilli()}
 	for entry := range slices.Chunk(oldIndex, headerBytes) {
 		if h, ok := parseHeader(entry); ok && h.end(s.codec) <= s.bytes {
 			sc.known = append(sc.known, h)
 		}
 	}
-	headers, err = sc.scan()
-	return headers, oldIndex, err
+	return sc.scan()
 }
 
 type scanner struct {
@@ -203,11 +206,7 @@ func (sc *scanner) batchAt(position int64, prev header) (header, int64, error) {
 
 func (sc *scanner) read(from, until int64) ([]byte, error) {
 	sc.buf = slices.Grow(sc.buf[:0], int(until-from))[:until-from]
-	n, err := sc.data.ReadAt(sc.buf, from)
-	if errors.Is(err, io.EOF) { // the file is shorter than it was
-		clear(sc.buf[n:])
-		err = nil
-	}
+	_, err := salvage(sc.data)(sc.buf, from)
 	return sc.buf, err
 }
 

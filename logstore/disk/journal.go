@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"syscall"
 
 	"footfall/internal/vfs"
 )
@@ -19,6 +20,9 @@ const (
 	sectorBytes      = 4096
 	frameMagic       = "\x00FFJ"
 	frameHeaderBytes = 40
+	// firstPosition follows the empty frame that a journal is made with. So one
+	// with no frame of its generation is damaged or another's, and not just empty.
+	firstPosition = sectorBytes
 )
 
 var le = binary.LittleEndian
@@ -47,13 +51,17 @@ func createJournal(fsys vfs.FS, path string, size int64) (*journal, error) {
 	if err != nil {
 		return nil, err
 	}
+	j := &journal{file, journalMeta{Generation: randomID(), Bytes: size, ReplayFrom: firstPosition}}
 	if err = file.Allocate(size); err == nil {
+		err = j.write(make([]byte, frameHeaderBytes, sectorBytes), 0, 0)
+	}
+	if err == nil {
 		err = file.Sync()
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &journal{file, journalMeta{Generation: randomID(), Bytes: size}}, nil
+	return j, nil
 }
 
 // write fills in the header at the front of buf, whose capacity must reach the
@@ -86,7 +94,7 @@ func (j *journal) parseFrame(b []byte) (frame, bool) {
 	if len(b) < frameHeaderBytes || string(b[:4]) != frameMagic || le.Uint32(b[36:]) != checksum(b[:36]) {
 		return frame{}, false
 	}
-	if j.Generation == 0 { // a repair without a manifest takes the first that it meets
+	if j.Generation == 0 { // a reader without a manifest takes the first that it meets
 		j.Generation = le.Uint64(b[4:])
 	}
 	f := frame{int64(le.Uint64(b[12:])), int64(le.Uint64(b[20:])), int64(le.Uint32(b[28:])), le.Uint32(b[32:])}
@@ -96,25 +104,45 @@ func (j *journal) parseFrame(b []byte) (frame, bool) {
 // payload reads a frame's entries over buf; it returns nil where they are not whole.
 func (j *journal) payload(f frame, buf *[]byte) ([]byte, error) {
 	*buf = slices.Grow((*buf)[:0], int(f.payloadBytes)+1)[:f.payloadBytes]
-	err := j.wrapped(j.file.ReadAt, *buf, f.position+frameHeaderBytes)
-	if errors.Is(err, io.EOF) || err == nil && checksum(*buf) != f.payloadCRC {
+	err := j.wrapped(salvage(j.file), *buf, f.position+frameHeaderBytes)
+	if err == nil && checksum(*buf) != f.payloadCRC {
 		return nil, nil
 	}
 	return *buf, err
 }
 
-// headers finds every frame header from ReplayFrom on, in order. It looks at
+// salvage returns a ReadAt that gives zeros, which fail every checksum, for
+// sectors that are unreadable or past the end.
+func salvage(r io.ReaderAt) func([]byte, int64) (int, error) {
+	return func(buf []byte, offset int64) (int, error) {
+		done, err := r.ReadAt(buf, offset)
+		for errors.Is(err, syscall.EIO) {
+			bad := min(len(buf)-done, int(sectorBytes-(offset+int64(done))%sectorBytes))
+			clear(buf[done : done+bad])
+			var n int
+			n, err = r.ReadAt(buf[done+bad:], offset+int64(done+bad))
+			done += bad + n
+		}
+		if errors.Is(err, io.EOF) {
+			clear(buf[done:])
+			return len(buf), nil
+		}
+		return done, err
+	}
+}
+
+// headers finds every frame header, in order. It looks at
 // each sector, since a chain of lengths would end at the first damage.
 func (j *journal) headers() ([]frame, error) {
 	var frames []frame
 	buf := make([]byte, min(j.Bytes, 1<<20))
 	for at := int64(0); at < j.Bytes; at += int64(len(buf)) {
-		n, err := j.file.ReadAt(buf, at)
-		if err != nil && !errors.Is(err, io.EOF) {
+		n, err := salvage(j.file)(buf, at)
+		if err != nil {
 			return nil, err
 		}
 		for sector := range slices.Chunk(buf[:n], sectorBytes) {
-			if f, ok := j.parseFrame(sector); ok && f.position >= j.ReplayFrom {
+			if f, ok := j.parseFrame(sector); ok {
 				frames = append(frames, f)
 			}
 		}
@@ -131,6 +159,10 @@ func (j *journal) scan(path string) (whole []frame, faults []Fault, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	if len(frames) == 0 {
+		return nil, []Fault{{File: path, Cause: "it holds no round of the run that the manifest names"}}, nil
+	}
+	frames = slices.DeleteFunc(frames, func(f frame) bool { return f.position < j.ReplayFrom })
 	proven := int64(0)
 	for _, f := range frames {
 		proven = max(proven, f.synced)
@@ -164,9 +196,18 @@ func (j *journal) scan(path string) (whole []frame, faults []Fault, err error) {
 
 // openJournal opens and scans the journal that a manifest names. It returns a
 // nil journal where there is none.
-func openJournal(fsys vfs.FS, path string, meta *journalMeta) (*journal, []frame, []Fault, error) {
-	if meta == nil {
-		return nil, nil, nil, nil
+func openJournal(fsys vfs.FS, path string, m *manifest) (*journal, []frame, []Fault, error) {
+	if m.Journal == nil {
+		// A crash can leave the last run's journal, or an empty new one.
+		j, frames, err := unnamedJournal(fsys, path)
+		if j == nil {
+			return nil, nil, nil, err
+		}
+		var faults []Fault
+		if j.Generation != m.LastGeneration && slices.ContainsFunc(frames, func(f frame) bool { return f.payloadBytes > 0 }) {
+			faults = []Fault{{File: path, Cause: "it is of a later run than the manifest, and its events are not replayed"}}
+		}
+		return nil, nil, faults, j.file.Close()
 	}
 	file, err := fsys.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -174,7 +215,7 @@ func openJournal(fsys vfs.FS, path string, meta *journalMeta) (*journal, []frame
 	} else if err != nil {
 		return nil, nil, nil, err
 	}
-	j := &journal{file, *meta}
+	j := &journal{file, *m.Journal}
 	frames, faults, scanErr := j.scan(path)
 	size, err := file.Size()
 	if err := errors.Join(scanErr, err); err != nil {
@@ -184,4 +225,23 @@ func openJournal(fsys vfs.FS, path string, meta *journalMeta) (*journal, []frame
 		faults = append(faults, Fault{File: path, Position: size, Cause: "the file is cut short"})
 	}
 	return j, frames, faults, nil
+}
+
+// unnamedJournal opens a journal that no manifest describes, if there is one.
+func unnamedJournal(fsys vfs.FS, path string) (*journal, []frame, error) {
+	file, err := fsys.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	j := &journal{file: file}
+	var frames []frame
+	if j.Bytes, err = file.Size(); err == nil {
+		frames, err = j.headers()
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return j, frames, nil
 }

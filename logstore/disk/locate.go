@@ -75,8 +75,8 @@ func (l *Log) partition(topic string, number int) (*partition, error) {
 }
 
 // locate finds the batch that holds the first event of a span. For one in
-// memory it calls inMemory, under view.
-func (l *Log) locate(ctx context.Context, p *partition, span logstore.Span, inMemory func(*batch, location)) (location, error) {
+// memory it calls inMemory, under view. fromTier passes over local copies.
+func (l *Log) locate(ctx context.Context, p *partition, span logstore.Span, fromTier bool, inMemory func(*batch, location)) (location, error) {
 	for try := 1; ; try++ {
 		l.view.RLock()
 		at, s, newerBytes, err := l.findSegment(p, span, inMemory)
@@ -88,6 +88,7 @@ func (l *Log) locate(ctx context.Context, p *partition, span logstore.Span, inMe
 		if err != nil || s.bytes == 0 {
 			return at, err
 		}
+		s.local = s.local && (!s.tiered || !fromTier)
 		at.source, at.entry, at.header, err = l.search(ctx, p, s, func(h header) bool { return h.next > at.offset })
 		if err == nil {
 			at.source.newerBytes = newerBytes
@@ -141,7 +142,7 @@ func (l *Log) findSegment(p *partition, span logstore.Span, inMemory func(*batch
 	if at.offset < p.meta.LocalFrom && !l.tier.listed() {
 		return at, segment{}, 0, l.tier.whyNotListed()
 	}
-	return at, segment{}, 0, l.damageError(p, at.offset, holeEnd, p.dir+": no segment holds them")
+	return at, segment{}, 0, l.damageError(p, at.offset, holeEnd, p.dir+": no segment holds them (one that is put back counts from the next start)")
 }
 
 // search opens a segment and finds its first batch that matches; the last does.
@@ -150,8 +151,8 @@ func (l *Log) search(ctx context.Context, p *partition, s segment, matches func(
 	if err != nil {
 		return nil, 0, header{}, err
 	}
-	i, h, err := searchIndex(src.index, s.batches, matches)
-	if err == nil && i == s.batches {
+	i, h, err := searchIndex(src.index, src.batches, matches)
+	if err == nil && i == src.batches {
 		err = errBadIndex
 	}
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -44,13 +45,11 @@ type Log struct {
 	plans    sync.Pool // of *plan
 	decoded  decodedBatches
 	watchers logstore.Watchers
-	// coldReads bounds the reads that wait for the disk or the tier.
+	// coldReads bounds the reads that wait for the disk.
 	coldReads chan struct{}
 	journal   *journal
 	keys      *dupkeys.Store
 	tier      *tier // nil without one
-	// offline is set for a repair, which needs no tier.
-	offline bool
 
 	// tickBytes counts what became durable since the keeper's last tick, and
 	// calm says that in the one before it was little.
@@ -59,6 +58,8 @@ type Log struct {
 
 	// upkeep serialises what syncs or deletes segments.
 	upkeep sync.Mutex
+	// unsyncedDirs are left over from a checkpoint that could not open them.
+	unsyncedDirs []string
 	// backups counts those that are running; no segment expires or is dropped meanwhile.
 	backups atomic.Int32
 
@@ -199,7 +200,10 @@ func (e syncError) Unwrap() error { return e.error }
 
 func syncDirs(fsys vfs.FS, dirs ...string) error {
 	for _, dir := range dirs {
-		if err := fsys.SyncDir(dir); err != nil {
+		err := fsys.SyncDir(dir)
+		if e, ok := errors.AsType[*fs.PathError](err); ok && e.Op == "open" {
+			return err // as when descriptors run out; nothing was tried
+		} else if err != nil {
 			return syncError{err}
 		}
 	}

@@ -314,3 +314,29 @@ func TestBackupOfABusyLogRestores(t *testing.T) {
 		t.Fatalf("state: %q", state)
 	}
 }
+
+func TestClockBehindAtOneStartDeletesNothingEarlier(t *testing.T) {
+	opts := small(crashfs.New())
+	opts.Defaults.Retention = 90 * 24 * time.Hour
+	for i, skew := range []time.Duration{0, -365 * 24 * time.Hour, 0} {
+		opts.Now = func() time.Time { return time.Now().Add(skew) }
+		log := open(t, simDir, opts)
+		fill(t, log, 10*i, 10*i+10)
+		must(t, log.expire())
+		wantWhole(t, log, 0, int64(10*i+10))
+		must(t, log.Close())
+	}
+}
+
+func TestFlushCountHoldsTheReplyThatReachesIt(t *testing.T) {
+	fs := crashfs.New()
+	opts := small(fs)
+	opts.FlushMessages = 10
+	log := open(t, simDir, opts)
+	for i := range 20 {
+		fill(t, log, 10*i, 10*i+10)
+		if end := partitionOf(t, log).End.Offset; end != int64(10*i+10) {
+			t.Fatalf("only %d are synced after the reply to %d", end, 10*i+10)
+		}
+	}
+}

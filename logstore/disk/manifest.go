@@ -27,13 +27,15 @@ type manifest struct {
 	KeySeed  uint64 `json:"key_seed"`
 	// Journal is nil after a clean shutdown.
 	Journal         *journalMeta `json:"journal,omitempty"`
+	LastGeneration  uint64       `json:"last_generation,omitempty"`
 	LastPartitionID uint32       `json:"last_partition_id"`
 	Topics          []topicMeta  `json:"topics"`
 	// Trash names deleted topics whose folders may still exist.
 	Trash []string `json:"trash,omitempty"`
-	// Tiered is set once the log has had a tier. TierTrash then names deleted
-	// topics that may still have objects there.
-	Tiered    bool     `json:"tiered,omitempty"`
+	// TierOwner is set once the log has had a tier, and tells this data folder
+	// from those restored from it. TierTrash then names deleted topics that may
+	// still have objects there.
+	TierOwner uint64   `json:"tier_owner,omitempty"`
 	TierTrash []string `json:"tier_trash,omitempty"`
 
 	Keys  []dupkeys.Run     `json:"keys,omitempty"`

@@ -47,6 +47,8 @@ type Options struct {
 	Tier           objstore.Store
 	TierLocalAge   time.Duration
 	TierLocalBytes int64
+	// TierTakeOver makes a restored log the one that writes to its tier.
+	TierTakeOver bool
 
 	// Consumed, if set, returns the offset before which a partition's events are
 	// no longer needed, whatever its retention. It must not call the log.

@@ -21,18 +21,16 @@ const (
 // cannot push out the tail. Pages that were already there are left alone.
 func (l *Log) fetch(ctx context.Context, src *source, position, length int64, read func() error) (evict func(), _ error) {
 	evict = func() {}
-	if file := src.file; file != nil {
-		end := position + length
-		if src.newerBytes+src.bytes-end < tailBytes || file.Cached(end-1) {
-			return evict, read()
-		}
-		// Readahead would make the next batch look as if it had been there.
-		file.Advise(0, 0, vfs.NoReadahead)
-		evict = func() {
-			const page = 4096
-			from := max(0, position-evictBehindBytes)
-			file.Advise(from, end-from+page-1, vfs.Evict)
-		}
+	file, end := src.file, position+length
+	if file == nil || src.newerBytes+src.bytes-end < tailBytes || file.Cached(end-1) {
+		return evict, read()
+	}
+	// Readahead would make the next batch look as if it had been there.
+	file.Advise(0, 0, vfs.NoReadahead)
+	evict = func() {
+		const page = 4096
+		from := max(0, position-evictBehindBytes)
+		file.Advise(from, end-from+page-1, vfs.Evict)
 	}
 	l.metrics.coldReads.Inc()
 	select {

@@ -82,11 +82,7 @@ func (d dirty) close() {
 
 // The methods below need Log.view.
 
-// position gives an offset the epoch in which the event before it was written.
-func (p *partition) position(offset int64) logstore.Position {
-	epochs := p.meta.epochsBefore(offset)
-	return logstore.Position{Epoch: epochs[len(epochs)-1].ID, Offset: offset}
-}
+func (p *partition) position(offset int64) logstore.Position { return p.meta.position(offset) }
 
 // fits reports whether this partition's history led to a position.
 func (p *partition) fits(at logstore.Position) bool {
@@ -170,4 +166,10 @@ func (m *partitionMeta) epochsBefore(offset int64) []epoch {
 // holdsLocally reports whether a segment file is kept, and was synced by the checkpoint.
 func (m *partitionMeta) holdsLocally(s segment) bool {
 	return s.first >= max(m.Start, m.LocalFrom) && s.first < m.Head.Next
+}
+
+// position gives an offset the epoch in which the event before it was written.
+func (m *partitionMeta) position(offset int64) logstore.Position {
+	epochs := m.epochsBefore(offset)
+	return logstore.Position{Epoch: epochs[len(epochs)-1].ID, Offset: offset}
 }

@@ -17,8 +17,19 @@ func (l *Log) Read(ctx context.Context, span logstore.Span, buf []byte) (logstor
 	if err != nil {
 		return logstore.Chunk{}, err
 	}
+	chunk, err := l.read(ctx, p, span, false, buf)
+	if l.tier != nil && errors.As(err, new(*logstore.DamageError)) {
+		if l.tier.awaitListing(ctx); !l.tier.listed() { // it may have a good copy
+			return chunk, l.tier.whyNotListed()
+		}
+		return l.read(ctx, p, span, true, buf)
+	}
+	return chunk, err
+}
+
+func (l *Log) read(ctx context.Context, p *partition, span logstore.Span, fromTier bool, buf []byte) (logstore.Chunk, error) {
 	chunk := logstore.Chunk{Lines: buf[:0]}
-	at, err := l.locate(ctx, p, span, func(b *batch, at location) {
+	at, err := l.locate(ctx, p, span, fromTier, func(b *batch, at location) {
 		until := min(at.until, b.next())
 		if span.Limit > 0 {
 			until = at.offset + min(until-at.offset, int64(span.Limit))
@@ -128,11 +139,7 @@ func (l *Log) Seek(ctx context.Context, topic string, partition int, t time.Time
 func (l *Log) seekBatch(ctx context.Context, p *partition, ms int64) logstore.Position {
 	l.tier.awaitListing(ctx)
 	l.view.RLock()
-	offset := p.meta.Start
-	var newer segment
-	if !p.meta.tierOnly() || l.tier.listed() {
-		offset, newer = p.olderThan(ms)
-	}
+	offset, newer := p.olderThan(ms)
 	l.view.RUnlock()
 	if newer.batches > 0 {
 		// On any error, reading from the start of the segment is only slower.

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,7 +29,12 @@ func (l *Log) recover() error {
 	maps.Copy(l.state, m.State)
 	// The manifest's names must be durable before any other, or a crash could
 	// leave a folder that looks as if it had lost its manifest.
-	if err := l.update(func(m *manifest) error { m.Tiered = m.Tiered || l.tier != nil; return nil }); err != nil {
+	if err := l.update(func(m *manifest) error {
+		if l.tier != nil {
+			m.TierOwner = cmp.Or(m.TierOwner, randomID())
+		}
+		return nil
+	}); err != nil {
 		return err
 	}
 	if err := syncDirs(l.fs, l.dir); err != nil {
@@ -47,7 +53,7 @@ func (l *Log) recover() error {
 	if err := errors.Join(l.emptyTrash(), l.setStraysAside()); err != nil {
 		return err
 	}
-	damaged, err := l.replay(m.Journal)
+	damaged, err := l.replay(m)
 	if err != nil {
 		return err
 	}
@@ -78,6 +84,9 @@ func (l *Log) loadManifest() (*manifest, error) {
 				l.opts.Logger.Warn("a copy of the manifest is written anew", "file", l.manifests.path(i), "error", fault)
 			}
 		}
+		if l.tier != nil && l.opts.TierTakeOver {
+			return l.tier.join(m)
+		}
 		return m, nil
 	}
 	entries, err := l.fs.List(l.dir)
@@ -88,7 +97,7 @@ func (l *Log) loadManifest() (*manifest, error) {
 		return nil, errNoManifest
 	}
 	if l.tier != nil {
-		return l.tier.restore()
+		return l.tier.join(nil)
 	}
 	return newManifest(), nil
 }
@@ -133,8 +142,8 @@ func (l *Log) asidePath(path string) (string, error) {
 }
 
 // replay loads the segments and adds what only the journal has.
-func (l *Log) replay(meta *journalMeta) (damaged bool, _ error) {
-	j, frames, faults, err := openJournal(l.fs, l.path(journalName), meta)
+func (l *Log) replay(m *manifest) (damaged bool, _ error) {
+	j, frames, faults, err := openJournal(l.fs, l.path(journalName), m)
 	if err != nil {
 		return false, err
 	}
@@ -146,7 +155,7 @@ func (l *Log) replay(meta *journalMeta) (damaged bool, _ error) {
 		l.opts.Logger.Error("the journal is damaged; readers are told which offsets are lost", "damage", fault.String())
 	}
 	for _, p := range l.catalog.Load().partitions {
-		if err := l.loadPartition(p, meta != nil, meta != nil && len(faults) == 0); err != nil {
+		if err := l.loadPartition(p, m.Journal != nil, m.Journal != nil && len(faults) == 0); err != nil {
 			return false, err
 		}
 	}
@@ -177,7 +186,7 @@ func (l *Log) replay(meta *journalMeta) (damaged bool, _ error) {
 // past the last checkpoint is cut and written again, since reading it back
 // cannot show that it reached the disk. Without one it is the only copy, and stays.
 func (l *Log) loadPartition(p *partition, crashed, cutToHead bool) error {
-	if p.meta.tierOnly() && l.tier == nil && !l.offline {
+	if p.meta.tierOnly() && l.tier == nil {
 		return fmt.Errorf("older events of %s are only in the tier: start with the same --tier as before", p.topic)
 	}
 	if err := l.finishRepairs(p); err != nil {
@@ -262,8 +271,9 @@ func (l *Log) startJournal() error {
 	for _, p := range l.catalog.Load().partitions {
 		p.assigned, p.activeSince = p.end, time.Time{}
 	}
+	l.head, l.tail = firstPosition, firstPosition
 	return l.update(func(m *manifest) error {
-		m.Journal = &journalMeta{Generation: l.journal.Generation, Bytes: l.journal.Bytes}
+		m.Journal, m.LastGeneration = new(l.journal.journalMeta), l.journal.Generation
 		return nil
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
 	"math"
 	"slices"
 	"strconv"
@@ -31,7 +30,9 @@ func Repair(dir string, opts Options) (Report, error) {
 }
 
 func (l *Log) repair(report *Report) error {
-	l.offline = true
+	if l.catalog.Load().TierOwner != 0 && l.tier == nil {
+		return errors.New("this log has a tier, which may hold good copies: give --tier as the server has it")
+	}
 	if l.catalog.Load().LogID == "" {
 		if err := l.rebuildManifest(); err != nil {
 			return err
@@ -42,6 +43,9 @@ func (l *Log) repair(report *Report) error {
 	}
 	gaps := map[uint32][]offsetRange{}
 	for _, p := range l.catalog.Load().partitions {
+		if err := l.tier.replaceDamaged(p); err != nil {
+			return err
+		}
 		var found Report
 		segments, err := l.inspect(p, &found)
 		for _, s := range segments {
@@ -179,6 +183,7 @@ func (l *Log) rebuildManifest() error {
 		return err
 	}
 	m := newManifest()
+	m.LastPartitionID = 1 << 30 // clear of any id that a tier may know
 	ids, err := l.surveyJournal(m)
 	if err != nil {
 		return err
@@ -194,7 +199,7 @@ func (l *Log) rebuildManifest() error {
 			if id, ok := ids[linePlace{name, i}]; ok {
 				meta.ID = id
 			}
-			segments, err := l.listSegments(&partition{dir: l.path(topicsDir, name, strconv.Itoa(i))})
+			segments, err := l.listSegments(l.newPartition(0, name, i))
 			if err != nil {
 				return err
 			}
@@ -203,6 +208,9 @@ func (l *Log) rebuildManifest() error {
 				meta.Start, meta.Head = segments[0].first, head{last.first + 1, last.first, last.bytes}
 			}
 		}
+	}
+	if err := l.tier.identify(m); err != nil {
+		return err
 	}
 	if err := errors.Join(l.setAside(l.manifests.path(0)), l.setAside(l.manifests.path(1)), l.setAside(l.path(keysDir))); err != nil {
 		return err
@@ -219,20 +227,13 @@ type linePlace struct {
 // surveyJournal points a manifest at all that the journal holds, and returns
 // the ids that the journal uses for its partitions.
 func (l *Log) surveyJournal(m *manifest) (map[linePlace]uint32, error) {
-	file, err := l.fs.Open(l.path(journalName))
-	if errors.Is(err, fs.ErrNotExist) {
+	j, frames, err := unnamedJournal(l.fs, l.path(journalName))
+	if j == nil {
+		return nil, err
+	}
+	defer func() { _ = j.file.Close() }()
+	if len(frames) == 0 {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	j := &journal{file: file}
-	if j.Bytes, err = file.Size(); err != nil {
-		return nil, err
-	}
-	frames, err := j.headers()
-	if err != nil || len(frames) == 0 {
-		return nil, err
 	}
 	ids, seen := map[linePlace]uint32{}, map[uint32]bool{}
 	j.ReplayFrom = math.MaxInt64

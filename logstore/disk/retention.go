@@ -64,12 +64,14 @@ func (l *Log) expired(t *topic, nowMs int64) []int {
 		if p.meta.tierOnly() && !l.tier.listed() {
 			return nil // its oldest segments are not known yet
 		}
-		// A segment that is due takes the ones before it along, so that one
-		// stamped by a clock that had jumped ahead does not stay for ever.
+		// A segment of no known age, being unreadable or stamped by a clock that
+		// had jumped ahead, goes with the next one that is due.
 		for j, s := range p.segments {
 			aged := age > 0 && nowMs-s.last.sealedMs > age.Milliseconds()
 			if s.batches > 0 && (aged || l.opts.Consumed != nil && s.next() <= l.opts.Consumed(t.name, i)) {
 				counts[i] = j + 1
+			} else if s.batches > 0 && s.last.sealedMs <= l.clock.stamp().UnixMilli() {
+				break
 			}
 		}
 		for _, s := range p.segments[counts[i]:] {

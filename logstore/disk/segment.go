@@ -44,6 +44,12 @@ func parseSegmentName(name string) (segment, bool) {
 func (p *partition) dataPath(s segment) string  { return filepath.Join(p.dir, s.name()) }
 func (p *partition) indexPath(s segment) string { return filepath.Join(p.dir, s.indexName()) }
 
+// newPartition returns a partition with its names and nothing else.
+func (l *Log) newPartition(id uint32, topic string, number int) *partition {
+	return &partition{id: id, topic: topic, number: number,
+		prefix: logstore.LinePrefix(topic, number), dir: l.path(topicsDir, topic, strconv.Itoa(number))}
+}
+
 // listSegments returns the segment files of a partition, by offset.
 func (l *Log) listSegments(p *partition) ([]segment, error) {
 	entries, err := l.fs.List(p.dir)
@@ -71,4 +77,12 @@ func (l *Log) removeSegment(p *partition, s segment) error {
 func (p *partition) dirs() []string {
 	topic := filepath.Dir(p.dir)
 	return []string{p.dir, topic, filepath.Dir(topic)}
+}
+
+// with returns the segment as these batches describe it.
+func (s segment) with(headers []header) segment {
+	if s.batches, s.last = int64(len(headers)), (header{}); s.batches > 0 {
+		s.last = headers[s.batches-1]
+	}
+	return s
 }

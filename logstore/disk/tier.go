@@ -25,7 +25,7 @@ const (
 )
 
 // tier keeps closed segments in an object store, laid out as in the data
-// folder. A segment is there once its index is, which is uploaded last. What
+// folder. A segment's index is uploaded once the segment has been read back. What
 // the store holds is learnt by listing it at each start, never from local
 // records, so a wrong or emptied bucket cannot cause a local deletion.
 type tier struct {
@@ -38,13 +38,18 @@ type tier struct {
 	lastErr   atomic.Pointer[error]
 	described []byte // the description last written; for the tier's goroutine only
 
+	// reading has a slot for each reader's request, and lastAnswerMs is when one last ended.
+	reading      chan struct{}
+	lastAnswerMs atomic.Int64
+
 	mu      sync.Mutex
 	doomed  []string // keys that retention has passed
 	indexes map[batchKey][]byte
 }
 
 func newTier(l *Log) *tier {
-	return &tier{log: l, store: l.opts.Tier, tried: make(chan struct{}), indexes: map[batchKey][]byte{}}
+	return &tier{log: l, store: l.opts.Tier, tried: make(chan struct{}),
+		reading: make(chan struct{}, maxTierReads), indexes: map[batchKey][]byte{}}
 }
 
 func (p *partition) key(name string) string {
@@ -120,7 +125,7 @@ func (t *tier) pass(ctx context.Context) error {
 	doomed := slices.Clone(t.doomed)
 	t.mu.Unlock()
 	cat := l.catalog.Load()
-	if len(waiting)+len(doomed)+len(cat.TierTrash) > 0 || !bytes.Equal(t.described, t.describe(cat, false)) {
+	if len(waiting)+len(doomed)+len(cat.TierTrash) > 0 || !bytes.Equal(t.described, describe(cat.manifest, false)) {
 		if err := t.claim(ctx, cat, doomed); err != nil {
 			return err
 		}
@@ -157,7 +162,8 @@ func (t *tier) waiting() (waiting []placed, unsynced bool) {
 // claim checks that the store is still ours, describes the log there, and
 // deletes what the log no longer has.
 func (t *tier) claim(ctx context.Context, cat *catalog, doomed []string) error {
-	if _, err := t.checkOwner(ctx, cat); err != nil {
+	theirs, err := t.readDescription(ctx)
+	if err = cmp.Or(err, t.checkOwner(theirs, cat)); err != nil {
 		return err
 	}
 	// A re-created topic is described only once the old one's objects are gone.
@@ -172,10 +178,10 @@ func (t *tier) claim(ctx context.Context, cat *catalog, doomed []string) error {
 			return err
 		}
 	}
-	if err := t.put(ctx, descriptionKey, t.describe(cat, true)); err != nil {
+	if err := t.writeDescription(ctx, cat.manifest); err != nil {
 		return err
 	}
-	t.described = t.describe(cat, false)
+	t.described = describe(cat.manifest, false)
 	for _, key := range doomed {
 		if err := t.delete(ctx, key); err != nil {
 			return err

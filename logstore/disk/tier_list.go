@@ -6,17 +6,15 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"footfall/internal/objstore"
-	"footfall/logstore"
 )
-
-// descriptionKey holds a manifest with only the topics: enough to restore from.
-const descriptionKey = "manifest"
 
 // maxTierRequests is how many indexes are asked for at once while listing.
 const maxTierRequests = 16
@@ -41,94 +39,47 @@ func (t *tier) awaitListing(ctx context.Context) {
 	}
 }
 
-// describe encodes the topics for the store. With heads it also says how far
-// each partition has come, by which a log that has fallen behind is noticed.
-func (t *tier) describe(cat *catalog, heads bool) []byte {
-	m := cat.clone()
-	m = &manifest{LogID: m.LogID, LastPartitionID: m.LastPartitionID, Topics: m.Topics}
-	for meta := range m.partitions {
-		meta.Epochs, meta.LocalFrom, meta.Head = meta.epochsBefore(meta.Head.Next), 0, head{Next: meta.Head.Next}
-		if !heads {
-			meta.Head = head{}
-		}
-	}
-	data, _ := m.encode() // it holds nothing that JSON cannot
-	return data
-}
-
-func (t *tier) readDescription(ctx context.Context) (*manifest, error) {
-	data, err := t.get(ctx, descriptionKey)
-	if errors.Is(err, objstore.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	m, err := decodeManifest(data)
-	if err != nil {
-		return nil, fmt.Errorf("the manifest in %s: %w", t.store, err)
-	}
-	return m, nil
-}
-
-// checkOwner refuses a store that holds a history other than ours: that of
-// another log, or of a copy of this one that has gone further.
-func (t *tier) checkOwner(ctx context.Context, cat *catalog) (described bool, _ error) {
-	m, err := t.readDescription(ctx)
-	if m == nil {
-		return false, err
-	}
-	if m.LogID != cat.LogID {
-		return true, fmt.Errorf("%s is the tier of another log: give --tier an empty prefix", t.store)
-	}
-	t.log.view.RLock()
-	defer t.log.view.RUnlock()
-	for _, theirs := range m.Topics {
-		for _, meta := range theirs.Partitions {
-			p := cat.byID[meta.ID]
-			end := logstore.Position{Epoch: meta.Epochs[len(meta.Epochs)-1].ID, Offset: meta.Head.Next}
-			if !slices.Contains(cat.TierTrash, theirs.Name) && (p == nil || p.topic != theirs.Name || !p.fits(end)) {
-				return true, fmt.Errorf("%s holds events of %s that this data folder never had: another copy of the log "+
-					"wrote them; restore from the tier into an empty data folder", t.store, theirs.Name)
-			}
-		}
-	}
-	return true, nil
-}
-
-// list learns, once, which segments the store holds.
+// list learns, once, which segments of this log's history the store holds.
+// That needs no right to write there.
 func (t *tier) list(ctx context.Context) error {
 	if t.listed() {
 		return nil
 	}
 	l, cat := t.log, t.log.catalog.Load()
-	described, err := t.checkOwner(ctx, cat)
+	theirs, err := t.readDescription(ctx)
 	if err != nil {
 		return err
 	}
-	found, err := t.segments(ctx)
+	if theirs != nil && theirs.LogID != cat.LogID {
+		return t.checkOwner(theirs, cat)
+	}
+	found, err := t.segments(ctx, topicsDir+"/")
 	if err != nil {
 		return err
 	}
-	dropped := false
-	for meta := range cat.manifest.partitions {
-		dropped = dropped || meta.tierOnly()
-	}
-	if !described && dropped != (len(found) > 0) {
-		return fmt.Errorf("%s is not the tier of this log: give --tier the place that it had before, or, the first time, an empty prefix", t.store)
+	if theirs == nil { // none yet, or both copies are lost and this log writes them again
+		dropped := false
+		for meta := range cat.manifest.partitions {
+			dropped = dropped || meta.tierOnly()
+		}
+		if dropped != (len(found) > 0) {
+			return fmt.Errorf("%s is not the tier of this log: give --tier the place that it had before, or, the first time, an empty prefix", t.store)
+		}
+		theirs = cat.manifest
 	}
 	for _, p := range cat.partitions {
-		if slices.Contains(cat.TierTrash, p.topic) {
-			continue
-		}
 		p.files.Lock()
 		l.view.Lock()
 		for _, s := range found[p.key("")] {
-			t.adopt(p, s)
+			if theirs.shares(p, s) {
+				t.adopt(p, s)
+			}
 		}
 		l.view.Unlock()
 		p.files.Unlock()
 	}
 	t.isListed.Store(true)
+	t.sweep(cat, found)
 	return nil
 }
 
@@ -136,23 +87,30 @@ func (t *tier) list(ctx context.Context) error {
 func (t *tier) adopt(p *partition, s segment) {
 	i, known := p.segmentAt(s.first)
 	switch {
-	case s.first < p.meta.Start:
-		t.forget(p, []segment{s})
-	case known:
-		local := &p.segments[i]
-		local.tiered = local.codec == s.codec && local.bytes == s.bytes && local.last == s.last && s.batches > 0
-	case s.batches > 0 && s.next() <= p.meta.Head.Next:
+	case s.first < p.meta.Start || s.batches == 0 || s.next() > p.meta.Head.Next:
+	case !known:
 		p.segments = slices.Insert(p.segments, i, s)
-	case s.batches == 0 && s.first >= p.meta.LocalFrom && s.first >= p.meta.Head.Next:
-		t.forget(p, []segment{s}) // half an upload from before a restore
+	case s.next() > p.segments[i].next(): // the local copy is cut short
+		p.segments[i] = s
+	default:
+		local := &p.segments[i]
+		local.tiered = local.codec == s.codec && local.bytes == s.bytes && local.next() == s.next()
 	}
 }
 
-// segments returns what the store holds, by the key of the partition's folder.
-// A segment without a readable index has no batches.
-func (t *tier) segments(ctx context.Context) (map[string][]segment, error) {
+// sweep has the objects deleted that retention passed while the tier was away.
+func (t *tier) sweep(cat *catalog, found map[string][]segment) {
+	for meta := range cat.manifest.partitions {
+		p := cat.byID[meta.ID]
+		t.forget(p, slices.DeleteFunc(found[p.key("")], func(s segment) bool { return s.first >= meta.Start }))
+	}
+}
+
+// segments returns what the store holds under a prefix, in order, by the key of
+// the partition's folder.
+func (t *tier) segments(ctx context.Context, prefix string) (map[string][]segment, error) {
 	objects, err := bounded(ctx, transferTimeout, func(ctx context.Context) ([]objstore.Object, error) {
-		return t.store.List(ctx, topicsDir+"/")
+		return t.store.List(ctx, prefix)
 	})
 	if err != nil {
 		return nil, err
@@ -167,53 +125,36 @@ func (t *tier) segments(ctx context.Context) (map[string][]segment, error) {
 	requests.SetLimit(maxTierRequests)
 	for _, o := range objects {
 		folder, name := path.Split(o.Key)
+		parts := strings.Split(folder, "/")
 		s, ok := parseSegmentName(name)
-		if !ok {
+		if !ok || len(parts) != 4 {
 			continue
 		}
+		number, _ := strconv.Atoi(parts[2])
 		requests.Go(func() error {
 			s.bytes, s.tiered = o.Size, true
-			if entries := sizes[folder+s.indexName()] / headerBytes; entries > 0 {
-				var b [headerBytes]byte
-				if _, err := t.object(ctx, folder+s.indexName()).ReadAt(b[:], (entries-1)*headerBytes); err != nil {
-					return err
-				}
-				if last, ok := parseHeader(b[:]); ok {
-					s.batches, s.last = entries, last
-				}
-			}
+			s, err := t.summarise(ctx, t.log.newPartition(0, parts[1], number), s, sizes[folder+s.indexName()])
 			mu.Lock()
 			defer mu.Unlock()
 			found[folder] = append(found[folder], s)
-			return nil
+			return err
 		})
 	}
-	return found, requests.Wait()
+	err = requests.Wait()
+	for _, segments := range found {
+		slices.SortFunc(segments, func(a, b segment) int { return int(a.first - b.first) })
+	}
+	return found, err
 }
 
-// restore returns the manifest for an empty data folder: that of the log in the
-// store, ending where its segments do, or a new one if the store is empty.
-func (t *tier) restore() (*manifest, error) {
-	ctx := context.Background()
-	m, err := t.readDescription(ctx)
-	if m == nil {
-		return newManifest(), err
-	}
-	found, err := t.segments(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, topic := range m.Topics {
-		for i := range topic.Partitions {
-			meta, end := &topic.Partitions[i], topic.Partitions[i].Start
-			for _, s := range found[(&partition{topic: topic.Name, number: i}).key("")] {
-				end = max(end, s.last.next)
-			}
-			meta.Epochs, meta.LocalFrom, meta.Head = meta.epochsBefore(end), end, head{Next: end}
-			meta.Gaps = slices.DeleteFunc(meta.Gaps, func(g offsetRange) bool { return g.Next > end })
+// summarise needs only the last entry of an index that is whole.
+func (t *tier) summarise(ctx context.Context, p *partition, s segment, indexBytes int64) (segment, error) {
+	if entries := indexBytes / headerBytes; entries > 0 {
+		if last, err := readIndexEntry(t.object(ctx, p.key(s.indexName())), entries-1); err == nil && last.end(s.codec) == s.bytes {
+			s.batches, s.last = entries, last
+			return s, nil
 		}
 	}
-	m.KeySeed = randomID()
-	t.log.opts.Logger.Info("restoring the log from its tier", "tier", t.store.String(), "topics", len(m.Topics))
-	return m, t.put(ctx, descriptionKey, t.describe(&catalog{manifest: m}, true))
+	headers, err := t.headers(ctx, p, s)
+	return s.with(headers), err
 }

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 
 	"footfall/internal/objstore"
+	"footfall/internal/vfs"
 )
 
 var errLocalDamage = errors.New("a damaged segment is not uploaded: run footfall repair")
@@ -17,11 +19,13 @@ var errLocalDamage = errors.New("a damaged segment is not uploaded: run footfall
 func (t *tier) upload(ctx context.Context, p *partition, s segment) error {
 	l := t.log
 	headers, _, err := l.scanSegment(p, s)
-	if err != nil {
-		return err
+	var file vfs.File
+	if err == nil {
+		file, err = l.fs.Open(p.dataPath(s))
 	}
-	file, err := l.fs.Open(p.dataPath(s))
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: %w", errLocalDamage, err)
+	} else if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
@@ -52,7 +56,8 @@ func (t *tier) upload(ctx context.Context, p *partition, s segment) error {
 	l.view.Lock()
 	defer l.view.Unlock()
 	if i, ok := p.segmentAt(s.first); ok {
-		p.segments[i].tiered, p.segments[i].batches, p.segments[i].last = true, int64(len(headers)), headers[len(headers)-1]
+		p.segments[i] = p.segments[i].with(headers)
+		p.segments[i].tiered = true
 	}
 	return nil
 }

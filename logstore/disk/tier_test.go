@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -93,7 +94,17 @@ func TestTierUploadsDropsAndRestores(t *testing.T) {
 			t.Fatal("opened without its tier:", err)
 		}
 
-		restored := open(t, simDir, tiered(crashfs.New(), store))
+		// A trial restore reads the tier and changes nothing there.
+		trial, objects := tiered(crashfs.New(), store), store.segments()
+		trial.Defaults.RetentionBytes = 1
+		log = open(t, simDir, trial)
+		if settle(time.Minute); !strings.Contains(log.TierError().Error(), "--tier-take-over") || !slices.Equal(objects, store.segments()) {
+			t.Fatal(log.TierError(), store.segments())
+		}
+
+		takeOver := tiered(crashfs.New(), store)
+		takeOver.TierTakeOver = true
+		restored := open(t, simDir, takeOver)
 		if wantWhole(t, restored, 0, 300); restored.ID() != log.ID() || partitionOf(t, restored).End != end {
 			t.Fatalf("restored up to %v, want %v", partitionOf(t, restored).End, end)
 		}
@@ -111,7 +122,10 @@ func TestTierUploadsDropsAndRestores(t *testing.T) {
 		if settle(4 * time.Minute); old.TierError() == nil || len(files(t, fs, simDir+"/topics")) == 0 {
 			t.Fatal("two logs share the tier")
 		}
-		wantWhole(t, restored, 0, 400)
+		wantWhole(t, old, 0, 305)
+		if wantWhole(t, restored, 0, 400); restored.TierError() != nil {
+			t.Fatal(restored.TierError())
+		}
 	})
 }
 
@@ -134,7 +148,7 @@ func TestTierTroubleDropsNothing(t *testing.T) {
 		fill(t, log, 500, 1000)
 		settle(time.Minute)
 		wantWhole(t, log, localFrom, 1000)
-		if _, err := log.Read(t.Context(), logstore.Span{Topic: "a"}, nil); !errors.Is(err, logstore.ErrUnavailable) || !errors.Is(err, errDown) {
+		if _, err := log.Read(t.Context(), logstore.Span{Topic: "a"}, nil); !errors.Is(err, logstore.ErrUnavailable) || !strings.Contains(err.Error(), errDown.Error()) {
 			t.Fatal(err)
 		}
 
@@ -223,6 +237,138 @@ func TestPowerLossWhileTiering(t *testing.T) {
 			log = open(t, simDir, opts)
 			wantWhole(t, log, 0, 150)
 			must(t, log.Close())
+		}
+	})
+}
+
+// tieredLog returns a closed log whose 300 events are all in the store, and still local if asked.
+func tieredLog(t *testing.T, local bool) (*crashfs.FS, *flakyStore, Options) {
+	fs, store := crashfs.New(), newFlakyStore(t)
+	opts := tiered(fs, store)
+	if opts.Defaults.SegmentAge = time.Second; local {
+		opts.TierLocalAge = 1000 * time.Hour
+	}
+	log := open(t, simDir, opts)
+	fill(t, log, 0, 300)
+	settle(4 * time.Minute)
+	must(t, log.Close())
+	return fs, store, opts
+}
+
+func TestRestoreSurvivesDamagedIndexesAndDescription(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, store, opts := tieredLog(t, false)
+		indexes, _ := filepath.Glob(store.dir + "/topics/a/0/*.index")
+		edit(t, vfs.OS{}, indexes[len(indexes)-1], func(data []byte) []byte { return flip(len(data) - 1)(data) })
+		edit(t, vfs.OS{}, indexes[1], flip(5))
+		edit(t, vfs.OS{}, store.dir+"/manifest.0", flip(40))
+		must(t, os.Remove(indexes[0]))
+		opts.FS, opts.TierTakeOver = crashfs.New(), true
+		log := open(t, simDir, opts)
+		settle(time.Minute)
+		wantWhole(t, log, 0, 300)
+
+		edit(t, vfs.OS{}, store.segments()[1], func(data []byte) []byte { return data[:len(data)-1] })
+		if good, reported, _ := survey(t, log, 0, manyFrames); reported == 0 || reported > 16 || good+reported != 300 {
+			t.Fatalf("%d good, %d reported", good, reported)
+		}
+		must(t, errors.Join(log.Close(), os.Remove(store.dir+"/manifest.0"), os.Remove(store.dir+"/manifest.1")))
+		opts.FS = crashfs.New()
+		if _, err := Open(simDir, opts); err == nil {
+			t.Fatal("a new log started beside the old segments")
+		}
+	})
+}
+
+func TestTierMakesUpForLocalDamage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs, _, opts := tieredLog(t, true)
+		paths := files(t, fs, simDir+"/topics")
+		edit(t, fs, paths[1], flip(300))
+		must(t, fs.Remove(paths[3]))
+		edit(t, fs, paths[5], func(data []byte) []byte { return data[:len(data)/2] })
+		log := open(t, simDir, opts)
+		settle(time.Minute)
+		wantWhole(t, log, 0, 300)
+		must(t, log.Close())
+		if _, err := Repair(simDir, small(fs)); err == nil {
+			t.Fatal("a repair went ahead without the tier")
+		}
+		_, err := Repair(simDir, opts)
+		must(t, err)
+		if report, err := Verify(simDir, opts); err != nil || len(report.Faults) > 0 || report.Events != 300 {
+			t.Fatal(report, err)
+		}
+	})
+}
+
+func TestRepairWithoutManifestsKeepsTheTier(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs, _, opts := tieredLog(t, false)
+		must(t, errors.Join(fs.Remove(simDir+"/manifest.0"), fs.Remove(simDir+"/manifest.1")))
+		_, err := Repair(simDir, opts)
+		must(t, err)
+		log := open(t, simDir, opts)
+		fill(t, log, 300, 350)
+		if settle(4 * time.Minute); log.TierError() != nil {
+			t.Fatal(log.TierError())
+		}
+		wantWhole(t, log, 0, 350)
+	})
+}
+
+func TestOlderCopyMovesForwardToItsTier(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs, _, opts := tieredLog(t, false)
+		log := open(t, simDir, opts)
+		fill(t, log, 300, 305)
+		must(t, errors.Join(log.Put(t.Context(), map[string][]byte{"group": {1}}), log.Close()))
+		backup := fs.Clone()
+		log = open(t, simDir, opts)
+		fill(t, log, 305, 400)
+		must(t, log.CreateTopics(t.Context(), logstore.TopicConfig{}, "later"))
+		settle(4 * time.Minute)
+		must(t, log.Close())
+
+		opts.FS = backup
+		log = open(t, simDir, opts)
+		if settle(time.Minute); log.TierError() == nil {
+			t.Fatal("an older copy writes to the tier")
+		}
+		wantWhole(t, log, 0, 305)
+		must(t, log.Close())
+		opts.TierTakeOver = true
+		log = open(t, simDir, opts)
+		fill(t, log, 400, 450)
+		settle(4 * time.Minute)
+		wantWhole(t, log, 0, 450)
+		topics, _ := log.Topics(t.Context())
+		if state, _ := log.List(t.Context(), ""); len(state) != 1 || len(topics) != 2 || log.TierError() != nil {
+			t.Fatal(state, topics, log.TierError())
+		}
+	})
+}
+
+type hangingStore struct{ objstore.Store }
+
+func (hangingStore) Get(ctx context.Context, _ string, _, _ int64) (io.ReadCloser, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestHangingTierTurnsReadersAway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, store, opts := tieredLog(t, false)
+		log := open(t, simDir, opts)
+		settle(time.Minute)
+		log.tier.store = hangingStore{store}
+		for range maxTierReads {
+			go func() { _, _ = log.Read(t.Context(), logstore.Span{Topic: "a"}, nil) }()
+		}
+		settle(2 * time.Second)
+		started := time.Now()
+		if _, err := log.Read(t.Context(), logstore.Span{Topic: "a"}, nil); !errors.Is(err, errTierBusy) || time.Since(started) > 0 {
+			t.Fatal(err, time.Since(started))
 		}
 	})
 }

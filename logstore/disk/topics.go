@@ -119,7 +119,7 @@ func (l *Log) dropTopic(name string) error {
 		partitions = t.partitions
 		m.Topics = slices.DeleteFunc(m.Topics, func(t topicMeta) bool { return t.Name == name })
 		m.Trash = append(slices.Clip(m.Trash), name)
-		if m.Tiered {
+		if m.TierOwner != 0 {
 			m.TierTrash = append(slices.Clip(m.TierTrash), name)
 		}
 		return nil

@@ -86,7 +86,7 @@ func (l *Log) verify() (report Report, _ error) {
 		return report, nil
 	}
 	l.install(m)
-	j, _, journalFaults, err := openJournal(l.fs, l.path(journalName), m.Journal)
+	j, _, journalFaults, err := openJournal(l.fs, l.path(journalName), m)
 	if err != nil {
 		return report, err
 	} else if j != nil {
