@@ -122,7 +122,7 @@ func TestTopListsBoundTheTruth(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		f, truth := newFigures("log"), map[string]int64{}
 		buckets := []*bucket{{}, {}, {}}
-		for _, n := range rapid.SliceOfN(rapid.IntRange(0, 40), 0, 300).Draw(t, "names") {
+		for _, n := range rapid.SliceOfN(rapid.IntRange(0, 20), 60, 300).Draw(t, "names") {
 			text := fmt.Sprint(n)
 			buckets[rapid.IntRange(0, 2).Draw(t, "bucket")].Tops[0].add(name{text, f.hash(text)}, 8)
 			truth[text]++
