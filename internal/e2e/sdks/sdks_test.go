@@ -124,14 +124,14 @@ func TestIntegrationSDKs(t *testing.T) {
 			}
 			c.run(t, s, "KEY="+key, "CHROMIUM="+chromium)
 			c.checkEvents(t, s)
-			c.checkVisits(t, s)
 		})
 	}
 }
 
 var duplicates = regexp.MustCompile(`footfall_events_total\{outcome="duplicate"\} [1-9]`)
 
-// run returns once every topic has an event, and the one whose reply was lost has come again.
+// run waits until every topic has an event, and the one whose reply was lost has
+// come again. The SDK stays until its visit has closed, so that late calls are seen.
 func (c sdk) run(t *testing.T, s *harness.Server, env ...string) {
 	g := newGate(t, s.PublicURL, !c.noRetries)
 	args := strings.Fields(c.command)
@@ -169,6 +169,9 @@ func (c sdk) run(t *testing.T, s *harness.Server, env ...string) {
 		return t.Failed() || len(s.Topics()) >= len(c.topics) && len(s.ReadAll()) >= len(c.topics) &&
 			(c.noRetries || duplicates.Match(s.Must(http.MethodGet, "/metrics", "").Body))
 	})
+	if !t.Failed() {
+		c.checkVisits(t, s)
+	}
 }
 
 func (c sdk) checkEvents(t *testing.T, s *harness.Server) {
