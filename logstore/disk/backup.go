@@ -33,14 +33,7 @@ func (l *Log) Backup(ctx context.Context, w io.Writer) error {
 	var openErr error
 	err := l.checkpoint(func(saved *manifest) {
 		m, cat = saved.clone(), l.catalog.Load()
-		for _, run := range m.Keys { // open, so that a merge cannot take them away
-			f, err := l.fs.Open(l.path(keysDir, run.Name()))
-			if err != nil {
-				openErr = err
-				return
-			}
-			keyFiles = append(keyFiles, f)
-		}
+		keyFiles, openErr = l.openKeyFiles(m.Keys)
 	})
 	if err != nil {
 		return err
