@@ -42,6 +42,7 @@ type Serve struct {
 	SessionTimeout units.Duration `default:"30m" help:"The idle time that ends a visit."`
 
 	Storage    `group:"Storage"`
+	Kafka      `group:"Kafka"`
 	Enrichment `group:"Enrichment"`
 	Edge       `group:"Edge"`
 
@@ -115,17 +116,34 @@ func Env(commands ...string) kong.Option {
 	})
 }
 
+// requirement records a fault unless something holds.
+type requirement func(holds bool, format string, args ...any)
+
 // Validate is kong's hook. It reports every fault at once.
 func (s *Serve) Validate() error {
+	return s.check(func(require requirement) {
+		if s.OnKafka() {
+			s.validateGateway(require)
+		}
+	})
+}
+
+// ValidateMove is Validate for footfall migrate, which uses both logs.
+func (s *Serve) ValidateMove() error {
+	return s.check(func(require requirement) { require(s.OnKafka(), "name the brokers to move to with --kafka") })
+}
+
+func isAddress(address string) bool {
+	_, port, err := net.SplitHostPort(address)
+	return err == nil && port != "" && !strings.Contains(address, "/")
+}
+
+func (s *Serve) check(more func(requirement)) error {
 	var faults []error
 	require := func(holds bool, format string, args ...any) {
 		if !holds {
 			faults = append(faults, fmt.Errorf(format, args...))
 		}
-	}
-	isAddress := func(address string) bool {
-		_, port, err := net.SplitHostPort(address)
-		return err == nil && port != "" && !strings.Contains(address, "/")
 	}
 	require(s.Dir != "", "--data is empty: name a folder")
 	require(isAddress(s.Listen), "--listen %q is not an address: write it like :8080 or 10.0.0.5:8080", s.Listen)
@@ -146,6 +164,8 @@ func (s *Serve) Validate() error {
 	require(s.MaxConnections >= 0, "--max-connections cannot be negative")
 	require((s.TLSCert == "") == (s.TLSKey == ""), "--tls-cert and --tls-key go together")
 	require((s.AdminTLSCert == "") == (s.AdminTLSKey == ""), "--admin-tls-cert and --admin-tls-key go together")
+	s.Kafka.validate(require)
+	more(require)
 	return errors.Join(faults...)
 }
 

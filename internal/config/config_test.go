@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -41,10 +42,20 @@ func mustParse(t *testing.T, file string, args ...string) *Serve {
 }
 
 func TestEveryFlagIsAVariableAKeyAndDocumented(t *testing.T) {
+	t.Run("built in", func(t *testing.T) {
+		testFlags(t, func(f *kong.Flag) bool { return f.Group == nil || f.Group.Key != "Kafka" })
+	})
+	t.Run("on Kafka", func(t *testing.T) {
+		testFlags(t, func(f *kong.Flag) bool { return !strings.HasPrefix(f.Name, "tier") })
+	})
+}
+
+func testFlags(t *testing.T, goTogether func(*kong.Flag) bool) {
 	samples := map[string]string{
 		"string": "127.0.0.9:9", "int": "7", "float64": "2.5", "bool": "false", "[]string": "a.example,b.example",
 		"units.Size": "3GiB", "units.Duration": "2h", "slog.Level": "debug", "config.LogFormat": "json",
-		"config.Codec": "lz4", "[]config.Proxy": "10.1.0.0/16,::1",
+		"config.Codec": "lz4", "[]config.Proxy": "10.1.0.0/16,::1", "config.Ack": "Local", "config.SASL": "scram-sha-512",
+		"kafka": "a:1,b:2", "advertise": "https://a.example:1",
 	}
 	manual, err := os.ReadFile("../../docs/configuration.md")
 	if err != nil {
@@ -58,8 +69,8 @@ func TestEveryFlagIsAVariableAKeyAndDocumented(t *testing.T) {
 		if !strings.Contains(string(manual), "`--"+flag.Name) {
 			t.Errorf("docs/configuration.md lacks --%s", flag.Name)
 		}
-		if flag.Name != "config" {
-			sample := samples[flag.Target.Type().String()]
+		if flag.Name != "config" && goTogether(flag) {
+			sample := cmp.Or(samples[flag.Name], samples[flag.Target.Type().String()])
 			args = append(args, "--"+flag.Name+"="+sample)
 			file += flag.Name + ": " + sample + "\n"
 			env[EnvName(flag.Name)] = sample
@@ -133,6 +144,32 @@ func TestFaultsNameThePlaceAndTheRemedy(t *testing.T) {
 		if _, _, err := parse(t, file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v; want %q", file, err, want)
 		}
+	}
+}
+
+func TestKafkaSettingsThatMakeNoSenseAreRefused(t *testing.T) {
+	for args, want := range map[string]string{
+		"--ack=local":                              "need --kafka",
+		"--replicas=1":                             "need --kafka",
+		"--kafka-password=hush":                    "need --kafka",
+		"--kafka=a":                                "broker 1 of --kafka",
+		"--kafka=a:1,me:hush@b:2":                  "broker 2 of --kafka",
+		"--kafka=a:1 --ack=all":                    "replicated or local",
+		"--kafka=a:1 --min-insync=4":               "--replicas is 3",
+		"--kafka=a:1 --tier=out":                   "--tier belongs",
+		"--kafka=a:1 --flush-interval=1s":          "only --ack local",
+		"--kafka=a:1 --kafka-password=hush":        "go together",
+		"--kafka=a:1 --kafka-key=k":                "go together",
+		"--kafka=a:1 --kafka-sasl=gssapi":          "scram-sha-256",
+		"--kafka=a:1 --advertise=10.0.0.5:1":       "like http://",
+		"--kafka=a:1 --advertise=http://me:hush@a": "like http://",
+	} {
+		if _, _, err := parse(t, "", strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%s: %v; want %q and no password", args, err, want)
+		}
+	}
+	if s := mustParse(t, "kafka: a:1, b:2\nreplicas: 1"); !reflect.DeepEqual(s.Brokers, []string{"a:1", "b:2"}) {
+		t.Errorf("brokers %q", s.Brokers)
 	}
 }
 

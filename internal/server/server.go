@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,14 +19,12 @@ import (
 
 	"footfall/api"
 	"footfall/api/tokens"
-	"footfall/consumer"
-	"footfall/consumer/export"
-	"footfall/consumer/sessions"
 	"footfall/enrich"
 	"footfall/ingest"
 	"footfall/internal/config"
 	"footfall/internal/objstore"
 	"footfall/internal/vfs"
+	"footfall/logstore"
 	"footfall/logstore/disk"
 )
 
@@ -48,8 +47,16 @@ type server struct {
 	metrics       *prometheus.Registry
 	public, admin listener
 	enricher      *enrich.Enricher
-	log           *disk.Log
-	exports       *export.Supervisor
+	log           backend
+	gateway       *gateway // the same as log on Kafka, else nil
+	// rollupsLogID is the log's ID as it was known when the rollups were made.
+	rollupsLogID string
+}
+
+type backend interface {
+	logstore.Log
+	// Failed is closed once the local disk has failed a sync.
+	Failed() <-chan struct{}
 }
 
 // Run serves until ctx ends, and then shuts down cleanly. It returns an error
@@ -97,35 +104,50 @@ func newRegistry(version string) *prometheus.Registry {
 
 func (s *server) openLog(ctx context.Context) (err error) {
 	c := s.settings
-	options := disk.Options{
+	if c.OnKafka() {
+		s.gateway, err = s.openGateway(ctx)
+		s.log = s.gateway
+		return err
+	}
+	if err := refuseGatewayFolder(c.Dir); err != nil {
+		return err
+	}
+	options := diskOptions(c, s.Logger)
+	options.Metrics = s.metrics
+	s.log, err = openBuiltIn(ctx, c, options)
+	return err
+}
+
+func diskOptions(c *config.Serve, logger *slog.Logger) disk.Options {
+	return disk.Options{
 		Defaults: c.TopicDefaults(), FlushInterval: time.Duration(c.FlushInterval), FlushMessages: c.FlushMessages,
 		JournalBytes: int64(c.JournalBytes), MinFreeBytes: int64(c.MinFreeBytes),
 		TierLocalAge: time.Duration(c.TierLocalAge), TierLocalBytes: int64(c.TierLocalBytes), TierTakeOver: c.TierTakeOver,
-		Logger: s.Logger, Metrics: s.metrics,
+		Logger: logger,
 	}
+}
+
+func openBuiltIn(ctx context.Context, c *config.Serve, options disk.Options) (_ *disk.Log, err error) {
 	if c.Tier != "" {
 		if options.Tier, err = objstore.Open(ctx, c.Tier); err != nil {
-			return fmt.Errorf("--tier: %w", err)
+			return nil, fmt.Errorf("--tier: %w", err)
 		}
 	}
-	s.log, err = disk.Open(c.Dir, options)
-	return err
+	return disk.Open(c.Dir, options)
 }
 
 func (s *server) serve(ctx context.Context) error {
 	topics, err := s.log.Topics(ctx)
-	if err != nil {
-		return err
-	}
+	empty := err == nil && len(topics) == 0
 	token, made, err := s.adminToken()
 	if err != nil {
 		return err
 	}
-	if s.exports, err = export.NewSupervisor(s.log, s.settings.Exports, export.Options{Logger: s.Logger}); err != nil {
-		return err
+	assemble := s.assembleAlone
+	if s.gateway != nil {
+		assemble = s.assembleInFleet
 	}
-	s.metrics.MustRegister(s.exports)
-	routes, err := s.newAPI(ctx, token)
+	routes, work, err := assemble(ctx, token)
 	if err != nil {
 		return err
 	}
@@ -142,13 +164,9 @@ func (s *server) serve(ctx context.Context) error {
 	parts.Go(func() error { s.enricher.Run(ctx); return nil })
 	parts.Go(func() error { routes.Ingest.Run(ctx); return nil })
 	parts.Go(func() error { return s.supervise(ctx) })
-	parts.Go(func() error { s.exports.Run(ctx); return nil })
-	if s.settings.Analytics {
-		parts.Go(func() error { routes.Rollups.Run(ctx); return nil })
-		parts.Go(func() error { s.runSessions(ctx); return nil })
-	}
+	parts.Go(func() error { work(ctx); return nil })
 	s.Logger.Info("serving", "public", running.PublicURL, "admin", running.AdminURL, "data", s.settings.Dir, "version", s.Version)
-	if made || !running.TokenInFile && len(topics) == 0 {
+	if made || !running.TokenInFile && empty {
 		introduce(s.Stdout, running, s.settings.Dir)
 	}
 	if s.Serving != nil {
@@ -169,42 +187,52 @@ func (s *server) adminToken() (token string, made bool, err error) {
 	return token, true, vfs.WriteFile(vfs.OS{}, filepath.Join(s.settings.Dir, config.AdminTokenFile), []byte(token+"\n"))
 }
 
-func (s *server) newAPI(ctx context.Context, adminToken string) (*api.API, error) {
-	c := s.settings
-	ingester, err := ingest.New(s.log, s.enricher, ingest.Options{
-		Salts: ingest.FileSalts(vfs.OS{}, filepath.Join(c.Dir, "visitor-salt")), AllowedSites: c.AllowedSite, Metrics: s.metrics,
-	})
+// assembleAlone returns the routes, and the work that goes on beside them.
+func (s *server) assembleAlone(ctx context.Context, adminToken string) (*api.API, func(context.Context), error) {
+	d, err := s.takeDuties(ctx, s.log)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	groups, err := consumer.OpenGroups(ctx, s.log)
-	if err != nil {
-		return nil, err
-	}
-	s.metrics.MustRegister(consumer.NewLagCollector(groups))
-	return api.New(ctx, api.Options{
-		Log: s.log, Ingest: ingester, Groups: groups, AdminToken: adminToken, Proxies: c.Proxies(),
-		Limits:  api.Limits{RateLimit: c.RateLimit, MaxBytesInFlight: int64(c.MaxBytesInFlight)},
-		Rollups: s.newRollups(), Status: s.status,
-		Exports: func() any { return s.exports.Status(ctx) },
-		OpenAPI: s.OpenAPI, Metrics: s.metrics, Logger: s.Logger,
-		SnowplowHeartbeat: time.Duration(c.SnowplowHeartbeat),
-	})
+	routes, err := s.newAPI(ctx, s.log, ingest.FileSalts(vfs.OS{}, filepath.Join(s.settings.Dir, saltFile)),
+		api.Options{AdminToken: adminToken, Groups: d.groups, Exports: func() any { return d.exports.Status(ctx) }})
+	return routes, func(ctx context.Context) {
+		var work sync.WaitGroup
+		if routes.Rollups != nil {
+			work.Go(func() { routes.Rollups.Run(ctx) })
+		}
+		s.runDuties(ctx, d)
+		work.Wait()
+	}, err
 }
 
-// runSessions starts again after a failure and never ends the server: beacons
-// matter more than visits, which can be made from the log later.
-func (s *server) runSessions(ctx context.Context) {
-	options := sessions.Options{Timeout: time.Duration(s.settings.SessionTimeout), Logger: s.Logger, Metrics: s.metrics}
-	for ctx.Err() == nil {
-		if err := sessions.Run(ctx, s.log, options); err != nil && ctx.Err() == nil {
-			s.Logger.Error("visits are not being written; trying again in a minute", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Minute):
-		}
+// assembleInFleet is assembleAlone for a gateway, which has duties only while it leads.
+func (s *server) assembleInFleet(ctx context.Context, adminToken string) (*api.API, func(context.Context), error) {
+	f, err := s.newFleet(adminToken)
+	if err != nil {
+		return nil, nil, err
 	}
+	s.rollupsLogID = s.log.ID()
+	routes, err := s.newAPI(ctx, s.gateway.intake(), fleetSalts{s.gateway.remote},
+		api.Options{AdminToken: adminToken, Groups: &f.office, Exports: func() any { return f.office.exports(ctx) }})
+	if err != nil {
+		return nil, nil, err
+	}
+	f.join(ctx, routes)
+	return routes, func(ctx context.Context) { f.run(ctx, routes) }, nil
+}
+
+// newAPI fills in the options that do not depend on the backend.
+func (s *server) newAPI(ctx context.Context, intake logstore.Log, salts ingest.SaltStore, o api.Options) (_ *api.API, err error) {
+	c := s.settings
+	o.Ingest, err = ingest.New(intake, s.enricher, ingest.Options{Salts: salts, AllowedSites: c.AllowedSite, Metrics: s.metrics})
+	if err != nil {
+		return nil, err
+	}
+	o.Log, o.Proxies = s.log, c.Proxies()
+	o.Limits = api.Limits{RateLimit: c.RateLimit, MaxBytesInFlight: int64(c.MaxBytesInFlight)}
+	o.Rollups, o.Status, o.SnowplowHeartbeat = s.newRollups(), s.status, time.Duration(c.SnowplowHeartbeat)
+	o.OpenAPI, o.Metrics, o.Logger = s.OpenAPI, s.metrics, s.Logger
+	return api.New(ctx, o)
 }
 
 // supervise reloads on request, and ends the server once the log has failed:
