@@ -44,11 +44,11 @@ func (a *API) Join(fleet Fleet) {
 	public, admin := a.public, a.admin
 	m := member{a, fleet, admin}
 	toLeader := a.need(tokens.Read, m.toLeader) // the least that any of these calls needs
-	a.public = m.withCurrentTokens(func(w http.ResponseWriter, r *http.Request) error {
+	a.public = m.withCurrentTokens(true, func(w http.ResponseWriter, r *http.Request) error {
 		public.ServeHTTP(w, r)
 		return nil
 	})
-	a.admin = m.withCurrentTokens(func(w http.ResponseWriter, r *http.Request) error {
+	a.admin = m.withCurrentTokens(false, func(w http.ResponseWriter, r *http.Request) error {
 		if path := r.URL.Path; path == "/v1/groups" || strings.HasPrefix(path, "/v1/groups/") || path == "/v1/exports" ||
 			first(r.Header, HeaderForwarded) != "" {
 			return toLeader(w, r)
@@ -64,9 +64,9 @@ type member struct {
 	local http.Handler // the admin routes
 }
 
-func (m member) withCurrentTokens(next handler) http.Handler {
+func (m member) withCurrentTokens(public bool, next handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		err := m.refreshTokens(r)
+		err := m.refreshTokens(r, public || r.URL.Path == "/v1/events" || r.URL.Path == "/v1/pixel.gif")
 		if err == nil {
 			err = next(w, r)
 		}
@@ -79,18 +79,18 @@ func (m member) withCurrentTokens(next handler) http.Handler {
 // refreshTokens lets a request see every creation and revocation that returned
 // before it. A beacon with a known token is the exception, since it must not
 // wait for the shared log: a revocation reaches it by notice, moments later.
-func (m member) refreshTokens(r *http.Request) error {
+func (m member) refreshTokens(r *http.Request, beacon bool) error {
 	_, secret, _ := strings.Cut(first(r.Header, "Authorization"), " ")
 	if secret == "" {
 		return nil
 	}
 	secret = strings.TrimSpace(secret)
 	token := m.tokens.Lookup(secret)
-	switch path := r.URL.Path; {
+	switch {
 	case token == nil && !strings.HasPrefix(secret, ingest.TokenPrefix):
 		return nil // no gateway makes such a token
 	case token == nil:
-	case path == "/v1/events" || path == "/v1/pixel.gif", token.Name == "" && !strings.HasPrefix(path, "/v1/tokens"):
+	case beacon, token.Name == "" && !strings.HasPrefix(r.URL.Path, "/v1/tokens"):
 		return nil
 	}
 	unreachable := m.fleet.Reachable(r.Context())
