@@ -5,7 +5,7 @@ NFPM_VERSION = 2.46.3
 
 export PATH := $(abspath $(TOOLS))/bin:$(PATH)
 
-.PHONY: build test race lint web tools integration bench nfpm release
+.PHONY: build test race lint web tools integration kafka bench nfpm release
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o footfall .
@@ -35,6 +35,10 @@ tools: nfpm
 integration: tools
 	.ci/check-test-names
 	go test -tags integration -run '^TestIntegration' -count 1 -p 1 -timeout 20m ./...
+
+# Three brokers on loopback, until Ctrl-C. The integration tests start the same.
+kafka:
+	go run ./internal/e2e/fleet/brokers
 
 bench:
 	cd bench && go run . $(ARGS)

@@ -34,6 +34,7 @@ type commands struct {
 	Verify  verifyCommand  `cmd:"" help:"Check every checksum of a data folder that is not in use."`
 	Repair  repairCommand  `cmd:"" help:"Mend a damaged data folder, and keep the damaged files aside."`
 	Backup  backupCommand  `cmd:"" help:"Write a consistent archive of a running server's log."`
+	Migrate migrateCommand `cmd:"" help:"Move a data folder's built-in log into Kafka. A rerun goes on where it was."`
 	Size    sizeCommand    `cmd:"" help:"Plan capacity, from figures or from recorded traffic."`
 	Doctor  doctorCommand  `cmd:"" help:"Check the machine and the server, and print remedies."`
 	Version versionCommand `cmd:"" help:"Print the version."`
@@ -85,5 +86,5 @@ func newParser() *kong.Kong {
 		kong.Name("footfall"),
 		kong.Description("An event-tracking gateway with a built-in log. Start with: footfall serve"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		config.Env("serve", "doctor"))
+		config.Env("serve", "doctor", "migrate"))
 }
