@@ -160,7 +160,7 @@ func (f *fleet) newReign(named string) reign {
 	leader, err := parsePeer(named)
 	switch r.leader.URL = leader.url; {
 	case r.leader.Self:
-	case err != nil, leader.url.Host == f.me.url.Host && leader.machine == f.me.machine: // none, or an earlier run of this gateway
+	case err != nil:
 		r.problem = errNoLeader
 	case leader.onLoopback() && leader.machine != f.me.machine:
 		r.problem = fmt.Errorf("%w: the leader, on %s, advertises %s, which other machines cannot reach; "+

@@ -187,7 +187,25 @@ func (g *gateway) intake() logstore.Log {
 	if g.spool != nil {
 		return g.spool.Intake()
 	}
-	return g.remote
+	return promptIntake{g.remote}
+}
+
+// promptIntake keeps the 503 of a beacon with a new type as quick as any other.
+// Such beacons take turns, so each must not wait for Kafka to time out.
+type promptIntake struct{ logstore.Log }
+
+// Topics may be a little old, which a refused creation or append then tells.
+func (p promptIntake) Topics(ctx context.Context) ([]logstore.Topic, error) {
+	ctx, cancel := context.WithTimeout(ctx, retryPause/2)
+	defer cancel()
+	return p.Log.Topics(ctx)
+}
+
+func (p promptIntake) CreateTopics(ctx context.Context, config logstore.TopicConfig, names ...string) error {
+	if err := p.Ready(ctx); err != nil {
+		return err
+	}
+	return p.Log.CreateTopics(ctx, config, names...)
 }
 
 // Ready says whether beacons are taken.
