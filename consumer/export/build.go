@@ -2,6 +2,7 @@ package export
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -205,6 +206,10 @@ func (b *build) publish(ctx context.Context, day string) error {
 	size, err := d.spool.Seek(0, io.SeekEnd)
 	if err != nil {
 		return err
+	}
+	// Once another exporter has ended the round, a loader may have taken the file away.
+	if _, err = b.store.Stat(ctx, roundKey(manifestsPrefix, b.round)); !errors.Is(err, objstore.ErrNotFound) {
+		return cmp.Or(err, objstore.ErrExists)
 	}
 	if err = b.store.PutIfAbsent(ctx, key, d.spool, size); errors.Is(err, objstore.ErrExists) {
 		var object objstore.Object

@@ -66,6 +66,8 @@ func (c Config) Validate() error {
 		return err
 	case c.To == "" || isURL && !strings.EqualFold(scheme, "s3") || mistypedURL.MatchString(c.To):
 		return errors.New("export to a folder, s3://bucket/prefix or postgres://user@host/database")
+	case strings.HasPrefix(c.To, "~/"):
+		return errors.New("only a shell knows ~: write the home folder out")
 	case formatNamed(c.format()) == nil:
 		return fmt.Errorf("unknown format %.20q: use parquet, csv or ndjson", c.Format)
 	}
@@ -73,7 +75,7 @@ func (c Config) Validate() error {
 }
 
 // mistypedURL matches what would otherwise become a folder with a password in its name.
-var mistypedURL = regexp.MustCompile(`(?i)^(s3|postgres|postgresql):/?[^/]|\b(dbname|password|host)=`)
+var mistypedURL = regexp.MustCompile(`(?i)^(s3|postgres|postgresql):/?[^/]|\b(dbname|password|host)=|^[^/]*:[^/]*@`)
 
 // Destination is To without credentials.
 func (c Config) Destination() string {

@@ -52,9 +52,9 @@ type claim struct {
 
 type manifest struct {
 	origin
-	// CompleteThrough holds for Topics, or for every topic if it names none.
+	// CompleteThrough holds for Topics.
 	CompleteThrough time.Time  `json:"complete_through,omitzero"`
-	Topics          []string   `json:"topics,omitempty"`
+	Topics          []string   `json:"topics"`
 	Files           []dataFile `json:"files"`
 	Gaps            []gap      `json:"gaps,omitempty"`
 	Positions       places     `json:"positions"`
@@ -219,7 +219,7 @@ func (s *fileSink) finish(ctx context.Context, log listing, c claim) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	m := manifest{origin: c.origin, Topics: s.config.Topics, Files: []dataFile{}, Positions: places{}}
+	m := manifest{origin: c.origin, Topics: log.names(), Files: []dataFile{}, Positions: places{}}
 	maps.Copy(m.Positions, s.last.Positions)
 	for _, b := range builds {
 		m.Files, m.Gaps, m.Positions[b.Topic] = append(m.Files, b.files...), append(m.Gaps, b.gaps...), b.reached

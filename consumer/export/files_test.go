@@ -272,3 +272,45 @@ func TestGapsStopTheSinkOrAreRecorded(t *testing.T) {
 		}
 	}
 }
+
+// A token for some topics sees only those, so "all" would claim too much.
+func TestManifestNamesTheTopicsThatItVouchesFor(t *testing.T) {
+	log, dir := newLog(t), t.TempDir()
+	log.add("a", 5)
+	log.add("b", 5)
+	check(t, Run(t.Context(), log, Config{To: dir}, Options{}))
+	wantIDs(t, manifests(t, dir)[0].Topics, []string{"a", "b"})
+}
+
+func TestAPlacePastTheEndVouchesForNothingNewer(t *testing.T) {
+	exported := time.Now().Add(-time.Hour)
+	restored := listing{at: time.Now(), topics: []logstore.Topic{{Name: "a", Partitions: []logstore.Partition{{End: logstore.Position{Offset: 3}}}}}}
+	if through := restored.completeThrough(places{"a": {{logstore.Position{Offset: 9}, exported}}}); through.After(exported) {
+		t.Errorf("complete through %v", through)
+	}
+}
+
+// interrupted calls a function before its first read.
+type interrupted struct {
+	logstore.Reader
+	first func()
+}
+
+func (r *interrupted) Read(ctx context.Context, span logstore.Span, buf []byte) (logstore.Chunk, error) {
+	if first := r.first; first != nil {
+		r.first = nil
+		first()
+	}
+	return r.Reader.Read(ctx, span, buf)
+}
+
+func TestSlowExporterDoesNotPutBackAFileThatWasLoaded(t *testing.T) {
+	log, config := newLog(t), Config{To: t.TempDir()}
+	log.add("a", 5)
+	check(t, Run(t.Context(), &interrupted{log, func() {
+		if err := errors.Join(Run(t.Context(), log, config, Options{}), os.RemoveAll(filepath.Join(config.To, "events"))); err != nil {
+			t.Error(err)
+		}
+	}}, config, Options{}))
+	wantIDs(t, idsIn(t, config.To), nil)
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 	"unicode"
@@ -111,19 +112,30 @@ func (r *csvRows) write(lines []byte) error {
 	return r.add(buf)
 }
 
-// appendCSVText quotes text, behind an apostrophe if a spreadsheet would run it.
+// appendCSVText quotes text, with an apostrophe wherever a spreadsheet would start to run it.
 func appendCSVText(buf, text []byte) []byte {
 	buf = append(buf, '"')
-	first, _ := utf8.DecodeRune(bytes.TrimLeftFunc(text, func(r rune) bool { return unicode.Is(unicode.Zs, r) }))
-	switch first {
-	case '=', '+', '-', '@', '\t', '\r', '\n', '＝', '＋', '－', '＠':
+	start := bytes.TrimLeftFunc(text, func(r rune) bool { return unicode.Is(unicode.Zs, r) })
+	if isFormula(start) || len(start) > 0 && isBreak(start[0]) {
 		buf = append(buf, '\'')
 	}
-	for {
-		quote := bytes.IndexByte(text, '"')
-		if quote < 0 {
-			return append(append(buf, text...), '"')
+	done := 0
+	for i, c := range text {
+		switch {
+		case c == '"':
+			buf, done = append(append(buf, text[done:i+1]...), '"'), i+1
+		// Where a spreadsheet splits at semicolons or tabs, our quotes stand inside
+		// its cell and protect nothing.
+		case (c == ';' || isBreak(c)) && isFormula(bytes.TrimLeft(text[i+1:], `"`)):
+			buf, done = append(append(buf, text[done:i+1]...), '\''), i+1
 		}
-		buf, text = append(append(buf, text[:quote+1]...), '"'), text[quote+1:]
 	}
+	return append(append(buf, text[done:]...), '"')
+}
+
+func isBreak(c byte) bool { return c == '\t' || c == '\r' || c == '\n' }
+
+func isFormula(text []byte) bool {
+	first, _ := utf8.DecodeRune(text)
+	return strings.ContainsRune("=+-@＝＋－＠", first)
 }

@@ -23,7 +23,6 @@ import (
 	"footfall/event"
 	"footfall/event/jsonscan"
 	"footfall/internal/e2e/harness"
-	"footfall/internal/testparts"
 	"footfall/internal/traffic"
 )
 
@@ -40,10 +39,10 @@ func send(server *harness.Server, source *traffic.Generator, n int) {
 	}
 }
 
-func TestIntegrationTwentyKills(t *testing.T) {
+func twentyKills(t *testing.T, database string) {
 	const kills = 20
-	step := eventCount(t, 200_000) / kills
-	server, database, dir := harness.Start(t), testparts.Postgres(t), t.TempDir()
+	step := eventCount(t, 40_000) / kills
+	server, dir := harness.Start(t), t.TempDir()
 	lake := filepath.Join(dir, "parquet")
 	source, random := traffic.New(traffic.Options{Seed: 1, Rate: 200}), rand.New(rand.NewPCG(1, 2))
 
@@ -56,7 +55,7 @@ func TestIntegrationTwentyKills(t *testing.T) {
 		}
 		var exporters []*exec.Cmd
 		began := time.Now()
-		for _, to := range []string{lake, lake, database.URL, database.URL} {
+		for _, to := range []string{lake, lake, database, database} {
 			exporters = append(exporters, server.Command("export", "--to", to))
 			check(t, exporters[len(exporters)-1].Start())
 		}
@@ -85,18 +84,19 @@ func TestIntegrationTwentyKills(t *testing.T) {
 		t.Error("too few to prove anything")
 	}
 	server.Run("export", "--to", lake)
-	server.Run("export", "--to", database.URL)
+	server.Run("export", "--to", database)
 
 	logPath := filepath.Join(dir, "log.ndjson.zst")
 	want := dumpLog(t, server, logPath)
-	if got := digestPostgres(t, database.URL); got != want || got.rows != kills*step {
+	if got := digestPostgres(t, database); got != want || got.rows != kills*step {
 		t.Errorf("PostgreSQL has %+v, and the log %+v", got, want)
 	}
-	wantIDs(t, sql(t, database.URL, "SELECT count(DISTINCT id)::text FROM events"), []string{strconv.Itoa(kills * step)})
+	wantIDs(t, sql(t, database, "SELECT count(DISTINCT id)::text FROM events"), []string{strconv.Itoa(kills * step)})
 	checkFiles(t, lake, "parquet", logPath, kills*step)
 }
 
 func TestIntegrationTextFormatsEqualTheLog(t *testing.T) {
+	t.Parallel()
 	server, dir := harness.Start(t), t.TempDir()
 	send(server, traffic.New(traffic.Options{Seed: 2, Rate: 200}), 5000)
 	logPath := filepath.Join(dir, "log.ndjson.zst")

@@ -18,8 +18,10 @@ const createPositions = `
 CREATE TABLE footfall_export (version integer NOT NULL, log_id text NOT NULL, complete_through timestamptz, topics text[]);
 CREATE TABLE footfall_positions (topic text PRIMARY KEY, revision bigint NOT NULL, positions jsonb NOT NULL)`
 
-const startAfresh = "to export afresh, drop footfall_export, footfall_positions, events and sessions, " +
-	"or name another schema with ?search_path="
+const (
+	dropAll     = "DROP TABLE IF EXISTS footfall_export, footfall_positions, events, sessions CASCADE"
+	startAfresh = "name another schema with ?search_path=, or, to export afresh what the log still has, run " + dropAll
+)
 
 // prepareTables checks whose the destination is, and adds what it lacks. It
 // changes nothing that is right, so it needs no rights of ownership then.
@@ -102,14 +104,8 @@ func prepareTable(ctx context.Context, tx pgx.Tx, t table, used bool) error {
 		if err := checkShape(t, have); err != nil {
 			return err
 		}
-		var filled bool
-		if !used {
-			if err := tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+t.name+")").Scan(&filled); err != nil {
-				return err
-			}
-		}
-		if filled {
-			return refuse("the table %s has rows but there is no record of what was exported: %s", t.name, startAfresh)
+		if err := checkAccounted(ctx, tx, t); err != nil {
+			return err
 		}
 	}
 	for _, column := range t.columns {
@@ -119,6 +115,20 @@ func prepareTable(ctx context.Context, tx pgx.Tx, t table, used bool) error {
 	}
 	_, err = tx.Exec(ctx, statements)
 	return err
+}
+
+// checkAccounted refuses rows without positions, to which an export would add them all again.
+func checkAccounted(ctx context.Context, tx pgx.Tx, t table) error {
+	// The first query spares a role that may only insert. The second sees both
+	// tables at one moment, since another exporter may commit in between.
+	const noPositions = "SELECT NOT EXISTS (SELECT FROM footfall_positions)"
+	for _, query := range []string{noPositions, noPositions + " AND EXISTS (SELECT FROM " + t.name + ")"} {
+		var holds bool
+		if err := tx.QueryRow(ctx, query).Scan(&holds); err != nil || !holds {
+			return err
+		}
+	}
+	return refuse("the table %s has rows but there is no record of what was exported: %s", t.name, startAfresh)
 }
 
 // checkShape allows missing columns, and extra ones that need no value.

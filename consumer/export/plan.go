@@ -67,6 +67,17 @@ func (e *exporter) list(ctx context.Context) (listing, error) {
 	})}, nil
 }
 
+// names lists the topics for which completeThrough holds. They need not be all,
+// even if none were chosen: a token may show only some.
+func (l listing) names() []string {
+	names := make([]string, len(l.topics))
+	for i, topic := range l.topics {
+		names[i] = topic.Name
+	}
+	slices.Sort(names)
+	return names
+}
+
 // lag counts the offsets that are still to be exported.
 func (l listing) lag(reached places) (lag int64) {
 	for _, topic := range l.topics {
@@ -84,7 +95,8 @@ func (l listing) completeThrough(reached places) time.Time {
 	for _, topic := range l.topics {
 		at := reached.of(topic)
 		for i, partition := range topic.Partitions {
-			if at[i].Offset < partition.End.Offset && at[i].Newest.Before(through) {
+			// A place past the end may be from before a restore.
+			if at[i].Offset != partition.End.Offset && at[i].Newest.Before(through) {
 				through = at[i].Newest
 			}
 		}

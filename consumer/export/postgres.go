@@ -127,7 +127,7 @@ func (s *postgresSink) round(ctx context.Context, log listing) (bool, error) {
 		}
 	}
 	if through := log.completeThrough(s.reached); !through.IsZero() {
-		_, err = s.conn.Exec(ctx, "UPDATE footfall_export SET complete_through = $1, topics = $2", through, s.config.Topics)
+		_, err = s.conn.Exec(ctx, "UPDATE footfall_export SET complete_through = $1, topics = $2", through, log.names())
 	}
 	return len(jobs) > 0, classify(err)
 }

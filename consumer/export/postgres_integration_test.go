@@ -3,7 +3,6 @@
 package export
 
 import (
-	"context"
 	"strings"
 	"testing"
 	"time"
@@ -29,24 +28,13 @@ func sql(t testing.TB, url, statement string) []string {
 
 const allIDs = "SELECT id FROM events ORDER BY id"
 
-// interrupted calls a function before its first read.
-type interrupted struct {
-	logstore.Reader
-	first func()
-}
-
-func (r *interrupted) Read(ctx context.Context, span logstore.Span, buf []byte) (logstore.Chunk, error) {
-	if first := r.first; first != nil {
-		r.first = nil
-		first()
-	}
-	return r.Reader.Read(ctx, span, buf)
-}
-
+// TestIntegrationPostgres holds all that needs the server, which is slow to set up.
 func TestIntegrationPostgres(t *testing.T) {
+	t.Parallel()
 	server := testparts.Postgres(t)
 	run := func(log logstore.Reader, url string) error { return Run(t.Context(), log, Config{To: url}, Options{}) }
 
+	t.Run("twenty kills", func(t *testing.T) { twentyKills(t, server.NewDatabase(t)) })
 	t.Run("no event blocks it", func(t *testing.T) {
 		log, url := newLog(t), server.NewDatabase(t)
 		log.put("a", time.Second, awkward...)
@@ -116,8 +104,13 @@ func TestIntegrationPostgres(t *testing.T) {
 		sql(t, url, "ALTER TABLE events RENAME TO old")
 		refused(log, url, "events is gone")
 		sql(t, url, "ALTER TABLE old RENAME TO events")
+		sql(t, url, "TRUNCATE footfall_positions")
+		wantError(t, run(log, url), "no record of what was exported")
 		sql(t, url, "DROP TABLE footfall_export, footfall_positions")
 		refused(log, url, "no record of what was exported")
+		sql(t, url, dropAll)
+		check(t, run(log, url))
+		wantIDs(t, sql(t, url, allIDs), log.ids)
 	})
 	t.Run("outage", func(t *testing.T) {
 		log := newLog(t)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -32,10 +33,12 @@ func FuzzAnyLineBecomesARow(f *testing.F) {
 }
 
 func TestCSVTextSurvivesAndIsNoFormula(t *testing.T) {
+	formula := regexp.MustCompile(`^ *[-=+@\t\n]|[;\t\n]"*[-=+@]`)
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.StringOf(rapid.SampledFrom([]rune("=+-@\t \"',\né1"))).Draw(t, "text")
+		text := rapid.StringOf(rapid.SampledFrom([]rune("=+-@\t \"',;\né1"))).Draw(t, "text")
 		record, err := csv.NewReader(bytes.NewReader(appendCSVText(nil, []byte(text)))).Read()
-		if err != nil || record[0] != text && record[0] != "'"+text || strings.IndexAny(strings.TrimLeft(record[0], " "), "=+-@\t") == 0 {
+		if err != nil || strings.ReplaceAll(record[0], "'", "") != strings.ReplaceAll(text, "'", "") || formula.MatchString(record[0]) ||
+			record[0] != text && !formula.MatchString(text) {
 			t.Fatalf("%q came back as %q, %v", text, record, err)
 		}
 	})

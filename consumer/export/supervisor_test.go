@@ -53,6 +53,8 @@ func TestConfigFaultsAreNamedWithoutSecrets(t *testing.T) {
 		{Config{}, "export to a folder"},
 		{Config{To: "mysql://u:hunter2@h/db"}, "export to a folder"},
 		{Config{To: "postgres:/u:hunter2@h/db"}, "export to a folder"},
+		{Config{To: "u:hunter2@h:5432/db"}, "export to a folder"},
+		{Config{To: "~/lake"}, "write the home folder out"},
 		{Config{To: "host=h password=hunter2"}, "export to a folder"},
 		{Config{To: "postgres://u:hunter2%@h/db"}, "percent-encoded"},
 		{Config{To: "postgres://u:12/hunter2@h/db"}, "percent-encoded"},

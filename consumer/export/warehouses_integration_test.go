@@ -32,6 +32,7 @@ func python(t testing.TB, dir, input, script string, args ...string) string {
 }
 
 func TestIntegrationRecipesRunAsWritten(t *testing.T) {
+	t.Parallel()
 	log, dir := newLog(t), t.TempDir()
 	log.put("order", 8*time.Second, `"props":{"total":40}`, `"props":{"total":2}`)
 	log.put(event.OtherTopic, time.Second, awkward...)
@@ -44,12 +45,9 @@ func TestIntegrationRecipesRunAsWritten(t *testing.T) {
 	}
 	for engine, probe := range map[string]string{"duckdb": "json_valid", "clickhouse": "notEmpty"} {
 		recipe := string(regexp.MustCompile("(?s)```sql " + engine + "\n(.*?)```").FindSubmatch(page)[1])
-		if got := python(t, dir, recipe, "query.py", engine); got != "order,2,42,2" {
-			t.Errorf("%s gives %q", engine, got)
-		}
 		everything := "SELECT count(id), count(title), count(time), count(CASE WHEN " + probe + "(props) THEN 1 END) FROM events"
-		if got := python(t, dir, recipe+everything, "query.py", engine); got != "12,4,2,9" {
-			t.Errorf("%s counts %q", engine, got)
+		if got := python(t, dir, recipe+everything, "query.py", engine); got != "order,2,42,2\n12,4,2,9" {
+			t.Errorf("%s gives %q", engine, got)
 		}
 	}
 }

@@ -23,11 +23,14 @@ type exportCommand struct {
 	Remote
 }
 
+func (c *exportCommand) sink() export.Config {
+	return export.Config{To: c.To, Format: c.Format, Topics: c.Topics, Interval: c.Interval, SkipGaps: c.SkipGaps}
+}
+
+func (c *exportCommand) Validate() error { return c.sink().Validate() }
+
 func (c *exportCommand) Run(p *process) error {
-	sink := export.Config{To: c.To, Format: c.Format, Topics: c.Topics, Interval: c.Interval, SkipGaps: c.SkipGaps}
-	if err := sink.Validate(); err != nil {
-		return err
-	}
+	sink := c.sink()
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(200 << 20) // collect early: what is live is well under this
 	}
