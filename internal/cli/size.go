@@ -43,7 +43,7 @@ type sizeReport struct {
 	Traffic *sizing.Traffic `json:"traffic,omitempty"`
 }
 
-func (c *sizeCommand) Run(p *process) error {
+func (c *sizeCommand) Validate() error {
 	given := 0
 	for _, set := range []bool{len(c.Files) > 0, len(c.Topic) > 0, c.WriteMbps != 0, c.WriteMibps != 0, c.EventsPerSecond != 0} {
 		if set {
@@ -53,23 +53,29 @@ func (c *sizeCommand) Run(p *process) error {
 	if given != 1 {
 		return errors.New("give one of: --write-mbps, --write-mibps or --events-per-second above zero, --topic, or log files")
 	}
-	traffic, eventBytes, err := c.measure(p)
-	if err != nil {
-		return err
-	}
+	return c.load(&sizing.Traffic{PlanFor: 1}, 0).Validate() // before a long file is read
+}
+
+// load takes the rate from a figure if one was given, and else from traffic.
+func (c *sizeCommand) load(traffic *sizing.Traffic, eventBytes float64) sizing.Load {
 	load := sizing.Load{
 		Replicas: c.Replicas, Consumers: c.Consumers, Lagging: c.Lagging, Servers: cmp.Or(c.Servers, c.Replicas),
 		Retention: time.Duration(c.Retention), CacheBytes: int64(c.Cache), EventBytes: cmp.Or(c.EventBytes, eventBytes, 1000),
 	}
 	events := c.EventsPerSecond
 	if traffic != nil {
-		events, load.MeanWriteMBps = traffic.PlanFor, traffic.Mean*load.EventBytes/1e6
+		events, load.MeanWriteMBps = cmp.Or(events, traffic.PlanFor), traffic.Mean*load.EventBytes/1e6
 	}
 	load.WriteMBps = cmp.Or(c.WriteMbps, c.WriteMibps*(1<<20)/1e6, events*load.EventBytes/1e6)
-	if err := load.Validate(); err != nil {
+	return load
+}
+
+func (c *sizeCommand) Run(p *process) error {
+	traffic, eventBytes, err := c.measure(p)
+	if err != nil {
 		return err
 	}
-	report := sizeReport{load.Plan(), traffic}
+	report := sizeReport{c.load(traffic, eventBytes).Plan(), traffic}
 	if traffic != nil && !c.JSON {
 		fmt.Fprintln(p.stdout, traffic.Draw())
 		if err := c.print(p, nil, func(row func(...any)) { trafficRows(traffic, row) }); err != nil {
@@ -110,12 +116,13 @@ func (c *sizeCommand) measure(p *process) (_ *sizing.Traffic, eventBytes float64
 		return nil, 0, err
 	}
 	traffic, err := scanner.Traffic()
-	if err != nil && scanner.Skipped > 0 {
+	switch {
+	case err != nil && scanner.Skipped > 0:
 		return nil, 0, errors.New("no line has a date and a time to the second, such as 2027-01-02T13:04:05Z, 02/Jan/2027:13:04:05 or Unix time")
-	} else if err != nil {
+	case err != nil:
 		return nil, 0, err
-	} else if scanner.Skipped > 0 {
-		fmt.Fprintf(p.stderr, "Left out %d lines with no timestamp.\n", scanner.Skipped)
+	case scanner.Skipped > 0:
+		fmt.Fprintf(p.stderr, "Lines left out for having no timestamp: %d\n", scanner.Skipped)
 	}
 	return &traffic, float64(bytes) / float64(traffic.Events), nil
 }

@@ -42,7 +42,7 @@ func syncLatency(dir string) Finding {
 	}
 	slices.Sort(times)
 	median := times[len(times)/2]
-	f := found(OK, "median %v, p99 %v over %d syncs in %s. Every reply waits for one.", median, times[len(times)*99/100], len(times), dir)
+	f := found(OK, "median %v, p99 %v over %d syncs in %s. By default every reply waits for one.", median, times[len(times)*99/100], len(times), dir)
 	if median > 10*time.Millisecond {
 		return f.but(Warning, "Move --data to an SSD. --flush-interval hides the wait, but a power cut can then lose events.")
 	}
@@ -122,7 +122,7 @@ func dirtyPages(system fs.FS) Finding {
 	if faults != nil {
 		return found(Unknown, "vm.dirty_ratio and vm.dirty_background_ratio cannot be read; only Linux has them.")
 	}
-	const synced = "Replies wait for their own sync, so these never decide what is lost."
+	const synced = "The log syncs by itself, so these never decide what is lost."
 	if limit == 0 || background == 0 {
 		return found(OK, "vm.dirty_ratio is %d and vm.dirty_background_ratio %d; a zero means that vm.dirty_bytes (%d) or "+
 			"vm.dirty_background_bytes (%d) counts instead. %s", limit, background, setting("dirty_bytes"), setting("dirty_background_bytes"), synced)

@@ -88,6 +88,8 @@ func (l Load) Validate() error {
 		return errors.New("--replicas must be at least 1")
 	case l.Consumers < 0 || l.Lagging < 0:
 		return errors.New("--consumers and --lagging cannot be negative")
+	case l.Retention <= 0:
+		return errors.New("--retention must be above zero: give the time that you plan disks for, such as 400d")
 	case l.Servers < l.Replicas:
 		return fmt.Errorf("%d replicas need as many servers: raise --servers or lower --replicas", l.Replicas)
 	}

@@ -27,7 +27,7 @@ func TestCacheDrivesAndOneMachine(t *testing.T) {
 		p.HDD != (Drives{40, 1, 20, 1}) || p.SSD != (Drives{160, 1, 80, 1}) {
 		t.Fatalf("%+v", p)
 	}
-	for _, bad := range []Load{{WriteMBps: math.NaN()}, {WriteMBps: 1, EventBytes: 1, Replicas: 3, Servers: 2}} {
+	for _, bad := range []Load{{WriteMBps: math.NaN()}, {WriteMBps: 1, EventBytes: 1, Replicas: 1, Servers: 1}, {WriteMBps: 1, EventBytes: 1, Retention: 1, Replicas: 3, Servers: 2}} {
 		if bad.Validate() == nil {
 			t.Errorf("%+v passed", bad)
 		}
@@ -42,7 +42,8 @@ func TestTimestampSpellings(t *testing.T) {
 		`2027/01/02 13:04:05 [error]`, `2027-01-02t08:04:05-0500`, `2027-01-02 18:34:05 +05:30`, `"2027-1-2","13:04:05"`,
 		`2001:db8::10:22:33 - - [02/Jan/2027:06:04:05 -0700] "GET /?ts=1500000000"`, `Sat, 02 JAN 2027 13:04:05 GMT`,
 		`Jan  2 13:04:05 host sshd[1]:`, `January 2, 2027 1:04:05 PM`, `02.01.2027 13:04:05;a`, "2027-01-02\t13:04:05\tGET",
-		`1798895045.123 GET`, `1798895045123,a`, `{"level":"info","ts":1798895045.5,"date":"2020-01-01 00:00:00"}`,
+		`1000000007,2027-01-02 13:04:05`, `{"requests":1500000000,"at":"2027-01-02T13:04:05Z"}`, `{"eventTs":1798895045}`,
+		`1798895045.123 GET /?from=2020-01-01T00:00:00`, `1798895045123,a`, `{"level":"info","ts":1798895045.5,"date":"2020-01-01 00:00:00"}`,
 	} {
 		s := LogScanner{Now: noon}
 		for range 2 { // the second time from the remembered date
@@ -71,13 +72,30 @@ func TestScanSkipsAndRefuses(t *testing.T) {
 	}
 }
 
+func TestNothingIsMisreadInSilence(t *testing.T) {
+	scan := func(s *LogScanner, text string) error { return s.Scan(bufio.NewReader(strings.NewReader(text))) }
+	s := &LogScanner{Now: noon}
+	if err := scan(s, strings.Repeat("2027-01-02 13:04:05 a\r", 1000)); err != nil || s.events != 1000 {
+		t.Errorf("lines that end in CR gave %d events, %v", s.events, err)
+	}
+	for line, year := range map[string]int{"[Sat Mar 02 13:04:05.123 2024] x": 2024, "Thu Feb 29 13:04:05 UTC 2024": 2024, "Mar 02 13:04:05 host": 2026} {
+		if got, err := s.timestamp([]byte(line)); err != nil || got.Year() != year || got.Format("Jan 02") != line[strings.Index(line, " 13:")-6:][:6] {
+			t.Errorf("%s: got %v, %v", line, got, err)
+		}
+	}
+	err := scan(&LogScanner{DateOrder: "dmy"}, "11/12/2026 13:04:05\n11/13/2026 13:04:05")
+	if err == nil || !strings.Contains(err.Error(), "line 2") || !strings.Contains(err.Error(), "--date-order") {
+		t.Errorf("the wrong order gave %v", err)
+	}
+}
+
 func FuzzTimestamp(f *testing.F) {
 	f.Add("[02/Jan/2027:06:04:05 -0700]")
 	f.Add("ts=1798895045 1:00:00pm+01:")
 	f.Fuzz(func(t *testing.T, line string) {
 		s := LogScanner{Now: noon, DateOrder: "dmy"}
-		first, _ := s.timestamp([]byte(line))
-		if second, err := s.timestamp([]byte(line)); err != nil || first.IsZero() != second.IsZero() {
+		first, firstErr := s.timestamp([]byte(line))
+		if second, err := s.timestamp([]byte(line)); (err == nil) != (firstErr == nil) || first.IsZero() != second.IsZero() {
 			t.Fatal(first, second, err)
 		}
 	})

@@ -28,8 +28,29 @@ type LogScanner struct {
 	lastDate     time.Time
 }
 
+// lineEnds turns every CR into LF, and the LF of a CRLF into a space, so that
+// lines keep their numbers.
+type lineEnds struct {
+	io.Reader
+	afterCR bool
+}
+
+func (r *lineEnds) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	for i, c := range p[:n] {
+		if c == '\r' {
+			p[i] = '\n'
+		} else if c == '\n' && r.afterCR {
+			p[i] = ' '
+		}
+		r.afterCR = c == '\r'
+	}
+	return n, err
+}
+
 // Scan reads a whole log. Of a line longer than the reader's buffer, only the start is looked at.
 func (s *LogScanner) Scan(r *bufio.Reader) error {
+	r = bufio.NewReaderSize(&lineEnds{Reader: r}, r.Size())
 	for number := 1; ; number++ {
 		line, readErr := r.ReadSlice('\n')
 		t, err := s.timestamp(line)
@@ -58,7 +79,9 @@ var (
 		`([a-z]{3})[a-z]* +(\d\d?)(?:,? (\d{4}))?` + // Jan  2, January 2, 2027
 		`)(?:[t:_]|[ ,;\t"]+)$`)
 	// unixTime is seconds or a finer unit since 1970, at the start of a line or as a field.
-	unixTime = regexp.MustCompile(`(?i)(?:^[\s\["]*|(?:time|timestamp|ts|msec|_at)"?\s*[:=]\s*"?)([12]\d{9})(?:\d{3}){0,3}(?:\D|$)`)
+	unixTime = regexp.MustCompile(`(?i)(?:^[\s\["]*|(time|timestamp|(?:\b|_)ts|(?-i:Ts)|msec|_at)"?\s*[:=]\s*"?)([12]\d{9})(?:\d{3}){0,3}(\D|$)`)
+	// yearAfter is what follows the time in "Sat Jan  2 13:04:05 UTC 2027".
+	yearAfter = regexp.MustCompile(`^(?:\.\d+)? (?:[A-Z]{3,4} )?(20\d\d)(?:[\]\s]|$)`)
 )
 
 // timestamp returns the zero time for a line that has none.
@@ -80,16 +103,33 @@ func (s *LogScanner) timestamp(line []byte) (time.Time, error) {
 		if err != nil {
 			return t, err
 		} else if !date.IsZero() {
-			t, before = date.Add(sinceMidnight), start-len("2006-01-02")
+			t, before = s.withYear(date, line[colon+len(":04:05"):]).Add(sinceMidnight), start-len("2006-01-02")
 		}
 	}
 	if head := line[:max(0, min(before, epochWithin))]; hasDigitRun(head) {
-		if m := unixTime.FindSubmatch(head); m != nil {
-			seconds, _ := strconv.ParseInt(string(m[1]), 10, 64)
+		// Beside a written date, a whole number without a name is more likely an id.
+		if m := unixTime.FindSubmatch(head); m != nil && (t.IsZero() || len(m[1]) > 0 || string(m[3]) == ".") {
+			seconds, _ := strconv.ParseInt(string(m[2]), 10, 64)
 			return time.Unix(seconds, 0), nil
 		}
 	}
 	return t, nil
+}
+
+// withYear completes a date that has none, from the text after its time or else
+// as the latest such day that is not far ahead.
+func (s *LogScanner) withYear(date time.Time, after []byte) time.Time {
+	if date.Year() != 0 {
+		return date
+	}
+	if m := yearAfter.FindSubmatch(after); m != nil {
+		year, _ := strconv.Atoi(string(m[1]))
+		return date.AddDate(year, 0, 0)
+	}
+	if thisYear := date.AddDate(s.Now.Year(), 0, 0); !thisYear.After(s.Now.AddDate(0, 1, 0)) {
+		return thisYear
+	}
+	return date.AddDate(s.Now.Year()-1, 0, 0)
 }
 
 func isDigit(c byte) bool { return c-'0' < 10 }
@@ -151,7 +191,8 @@ func timeOfDay(line []byte, colon int) (start int, utc time.Duration, ok bool) {
 	return start, utc, hours < 24 && minutes < 60 && seconds <= 60
 }
 
-// date reads the date that text ends with, or returns the zero time.
+// date reads the date that text ends with, or returns the zero time. Without a
+// year it is in the year 0.
 func (s *LogScanner) date(text []byte) (time.Time, error) {
 	if rest, ok := bytes.CutSuffix(text, []byte(s.lastDateText)); ok && s.lastDateText != "" &&
 		(len(rest) == 0 || !isDigit(rest[len(rest)-1])) {
@@ -182,14 +223,11 @@ func (s *LogScanner) date(text []byte) (time.Time, error) {
 	if !isDigit(month[0]) {
 		layout = "2006 Jan 2"
 	}
-	date, err := time.Parse(layout, cmp.Or(year, "2000")+" "+month+" "+day)
-	if err != nil {
+	date, err := time.Parse(layout, cmp.Or(year, "0000")+" "+month+" "+day)
+	if err != nil && m[7] != "" { // the lines before it were probably misread
+		return time.Time{}, fmt.Errorf("%q has no month %s with a day %s: check --date-order", strings.TrimSpace(m[0]), month, day)
+	} else if err != nil {
 		return time.Time{}, nil
-	}
-	if year == "" { // the latest such day that is not far ahead
-		if date = date.AddDate(s.Now.Year()-2000, 0, 0); date.After(s.Now.AddDate(0, 1, 0)) {
-			date = date.AddDate(-1, 0, 0)
-		}
 	}
 	s.lastDateText, s.lastDate = m[0], date
 	return date, nil
