@@ -8,6 +8,7 @@ import (
 	"iter"
 	"log/slog"
 	"slices"
+	"sort"
 	"time"
 
 	"footfall/event"
@@ -288,23 +289,18 @@ func (f *follower) shorten(ctx context.Context, topics []logstore.Topic) error {
 
 // round gives out as many turns as there are partitions behind.
 func (f *follower) round(ctx context.Context) error {
+	if f.OldestFirst {
+		slices.SortFunc(f.behind, func(a, b backlog) int { return a.through.Compare(b.through) })
+	}
 	for range len(f.behind) {
-		if f.OldestFirst {
-			oldest := 0
-			for i := range f.behind {
-				if f.behind[i].through.Before(f.behind[oldest].through) {
-					oldest = i
-				}
-			}
-			f.behind[0], f.behind[oldest] = f.behind[oldest], f.behind[0]
-		}
 		b := f.behind[0]
 		more, err := f.turn(ctx, &b)
 		if err != nil {
 			return err
 		}
 		if f.behind = f.behind[1:]; more {
-			f.behind = append(f.behind, b)
+			at := sort.Search(len(f.behind), func(i int) bool { return f.OldestFirst && f.behind[i].through.After(b.through) })
+			f.behind = slices.Insert(f.behind, at, b)
 		}
 		if err := f.tick(ctx); err != nil {
 			return err

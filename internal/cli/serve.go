@@ -3,7 +3,6 @@ package cli
 import (
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -23,11 +22,7 @@ func (c *serveCommand) BeforeResolve(ctx *kong.Context) error {
 func (c *serveCommand) Validate() error { return (*config.Serve)(c).Validate() }
 
 func (c *serveCommand) Run(p *process) error {
-	// With one, a goroutine that syncs or compresses holds up every request. The
-	// kernel shares a single core between two threads far more promptly.
-	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(2)
-	}
+	tuneRuntime(p.ctx)
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 	defer signal.Stop(reload)

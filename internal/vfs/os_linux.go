@@ -38,6 +38,10 @@ func (f osFile) Advise(offset, length int64, advice Advice) {
 		_ = unix.Fadvise(f.fd, offset, length, unix.FADV_DONTNEED)
 	case NoReadahead:
 		_ = unix.Fadvise(f.fd, offset, length, unix.FADV_RANDOM)
+	case Direct:
+		_, _ = unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_DIRECT)
+	case Buffered:
+		_, _ = unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, 0)
 	case WriteBack:
 		_ = unix.SyncFileRange(f.fd, offset, length, unix.SYNC_FILE_RANGE_WRITE)
 	}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"syscall"
+	"unsafe"
 )
 
 // FS is a file system. Nothing is durable until it is synced: a file's bytes
@@ -71,7 +72,20 @@ const (
 	Evict                     // drop its clean pages
 	NoReadahead               // read only what this handle asks for
 	WriteBack                 // start writing its dirty pages, without waiting
+	Direct                    // write past the cache from now on; takes buffers from Aligned, and whole pages
+	Buffered                  // undo Direct
 )
+
+// Aligned returns buf, or a copy, with room for size bytes from a page boundary.
+func Aligned(buf []byte, size int) []byte {
+	const page = 4096
+	past := func(b []byte) int { return int(uintptr(unsafe.Pointer(unsafe.SliceData(b))) % page) }
+	if cap(buf) >= size && past(buf) == 0 {
+		return buf
+	}
+	room := make([]byte, max(size, cap(buf))+page)
+	return append(room[(page-past(room))%page:][:0], buf...)
+}
 
 // ReadFile returns a whole file.
 func ReadFile(fsys FS, path string) ([]byte, error) {

@@ -3,8 +3,9 @@ package disk
 import (
 	"context"
 	"runtime"
-	"slices"
 	"time"
+
+	"footfall/internal/vfs"
 )
 
 const (
@@ -147,7 +148,7 @@ func (c *committer) takeRound(marker bool) (r *round, position int64, syncNow bo
 		c.ends, p.lastRound = appendEnd(c.ends, p.id, p.assigned), nil
 	}
 	size := paddedBytes(int64(len(r.buf)))
-	r.buf, c.head = slices.Grow(r.buf, int(size)-len(r.buf)), c.head+size
+	r.buf, c.head = vfs.Aligned(r.buf, int(size)), c.head+size
 	if (c.head-c.tail)*100 >= c.journal.Bytes*checkpointPercent {
 		c.wakeKeeper.signal()
 	}

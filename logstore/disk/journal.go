@@ -46,14 +46,24 @@ func paddedBytes(n int64) int64 { return (n + sectorBytes - 1) / sectorBytes * s
 
 func (f frame) end() int64 { return f.position + paddedBytes(frameHeaderBytes+f.payloadBytes) }
 
-func createJournal(fsys vfs.FS, path string, size int64) (*journal, error) {
+// createJournal makes an empty journal. One that is synced after every write
+// gains nothing from the page cache, and bypasses it where the file system can.
+func createJournal(fsys vfs.FS, path string, size int64, direct bool) (*journal, error) {
 	file, err := fsys.OpenWrite(path)
 	if err != nil {
 		return nil, err
 	}
 	j := &journal{file, journalMeta{Generation: randomID(), Bytes: size, ReplayFrom: firstPosition}}
+	first := vfs.Aligned(make([]byte, frameHeaderBytes), sectorBytes)
+	if direct {
+		file.Advise(0, 0, vfs.Direct)
+	}
 	if err = file.Allocate(size); err == nil {
-		err = j.write(make([]byte, frameHeaderBytes, sectorBytes), 0, 0)
+		err = j.write(first, 0, 0)
+	}
+	if errors.Is(err, syscall.EINVAL) {
+		file.Advise(0, 0, vfs.Buffered)
+		err = j.write(first, 0, 0)
 	}
 	if err == nil {
 		err = file.Sync()
@@ -64,7 +74,7 @@ func createJournal(fsys vfs.FS, path string, size int64) (*journal, error) {
 	return j, nil
 }
 
-// write fills in the header at the front of buf, whose capacity must reach the
+// write fills in the header at the front of buf, which is vfs.Aligned up to the
 // end of its last sector, and writes the frame.
 func (j *journal) write(buf []byte, position, synced int64) error {
 	payload := buf[frameHeaderBytes:]

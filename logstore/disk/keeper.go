@@ -31,7 +31,7 @@ func (l *Log) keep(ctx context.Context) {
 			return
 		case <-wake:
 		case <-ticker.C:
-			l.judgeTraffic()
+			l.lastTickBytes.Store(l.tickBytes.Swap(0))
 			l.closeAged()
 			err = cmp.Or(l.expire(), l.emptyTrash())
 			l.checkSpace()

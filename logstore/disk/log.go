@@ -51,10 +51,8 @@ type Log struct {
 	keys      *dupkeys.Store
 	tier      *tier // nil without one
 
-	// tickBytes counts what became durable since the keeper's last tick, and
-	// calm says that in the one before it was little.
-	tickBytes atomic.Int64
-	calm      atomic.Bool
+	// What became durable since the keeper's last tick, and in the one before.
+	tickBytes, lastTickBytes atomic.Int64
 
 	// upkeep serialises what syncs or deletes segments.
 	upkeep sync.Mutex

@@ -261,8 +261,9 @@ func (l *Log) startJournal() error {
 		size = max(minJournalBytes, min(defaultJournalBytes, free/4))
 	}
 	const fewestSectors = 32
+	size = paddedBytes(max(size, fewestSectors*sectorBytes))
 	var err error
-	if l.journal, err = createJournal(l.fs, l.path(journalName), paddedBytes(max(size, fewestSectors*sectorBytes))); err != nil {
+	if l.journal, err = createJournal(l.fs, l.path(journalName), size, l.opts.FlushInterval == 0); err != nil {
 		return err
 	}
 	if err := syncDirs(l.fs, l.dir); err != nil {

@@ -14,8 +14,14 @@ import (
 	"footfall/logstore/codec"
 )
 
-// maxSealers bounds the batches compressed at once, each with its own buffers.
-const maxSealers = 4
+const (
+	// maxSealers bounds the batches compressed at once, each with its own buffers.
+	maxSealers = 4
+	// Above busyTickBytes a tick, closed batches stay in memory for followerGrace.
+	// Otherwise each follower would decompress every batch for its last few events.
+	busyTickBytes = 2 << 20
+	followerGrace = 40 * time.Millisecond
+)
 
 // sealBatches seals batches as they close.
 func (l *Log) sealBatches(ctx context.Context) {
@@ -50,6 +56,9 @@ func (l *Log) sealClosed() error {
 		}
 	}
 	l.view.Unlock()
+	if len(due) > 0 && l.lastTickBytes.Load() > busyTickBytes && l.pages.inUse.Load() < l.opts.OpenBytes+l.opts.OpenBytes/4 {
+		time.Sleep(followerGrace)
+	}
 
 	var sealers errgroup.Group
 	sealers.SetLimit(sealerCount())
@@ -119,13 +128,10 @@ const calmBytesPerSecond = 16 << 20
 
 func sealerCount() int { return min(maxSealers, runtime.NumCPU(), runtime.GOMAXPROCS(0)) }
 
-// judgeTraffic is called at each tick, and sets the effort until the next.
-func (l *Log) judgeTraffic() {
-	l.calm.Store(l.tickBytes.Swap(0) < int64(keeperTick.Seconds()*calmBytesPerSecond)*int64(sealerCount()))
-}
-
+// effort is quick during recovery, and from the moment that traffic picks up.
 func (l *Log) effort() codec.Effort {
-	if l.calm.Load() {
+	calmTickBytes := int64(keeperTick.Seconds()*calmBytesPerSecond) * int64(sealerCount())
+	if l.journal != nil && max(l.lastTickBytes.Load(), l.tickBytes.Load()) < calmTickBytes {
 		return codec.Thorough
 	}
 	return codec.Quick
