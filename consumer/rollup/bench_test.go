@@ -67,15 +67,15 @@ func BenchmarkReport(b *testing.B) {
 					bucket.Active.add(hash)
 				}
 			}
-			for range t.capacity {
+			for range t.room(bucket) {
 				n++
 				text := "shop.example/product/P8424799/kavir-desk-wrench-" + strconv.Itoa(n)
-				bucket.Tops[listPages].add(name{text, f.hash(text)}, t.capacity)
-				bucket.Tops[listSources].add(name{text[30:], f.hash(text)}, t.capacity)
+				bucket.Tops[listPages].add(name{text, f.hash(text)}, t.room(bucket))
+				bucket.Tops[listSources].add(name{text[30:], f.hash(text)}, t.room(bucket))
 			}
 		}
 	}
-	for n := range 2 * visitsPerGeneration {
+	for n := range generations * visitsPerGeneration {
 		f.addVisit(string(event.Visits.Append(nil, &event.Visit{SessionID: strconv.Itoa(n), StartedAt: noon.Add(-time.Second), EndedAt: noon})))
 	}
 	for _, period := range []string{"30m", "day", "week", "month"} {

@@ -25,8 +25,12 @@ const (
 	tiers
 )
 
-// maxCapacity is the most names in any top list.
-const maxCapacity = 1000
+const (
+	// maxCapacity is the most names in any top list.
+	maxCapacity = 1000
+	// agedCapacity leaves an aged bucket room for late events.
+	agedCapacity = 2 * MaxRows
+)
 
 // sums are the figures that add up exactly.
 type sums struct {
@@ -50,13 +54,25 @@ type bucket struct {
 	// Active sees the visits that have an event here. Only minutes fill it.
 	Active distinct
 	Tops   [lists]top
+	// Aged says that the lists were cut to the rows that a query can ask for.
+	Aged bool
+}
+
+func (b *bucket) age() {
+	b.Aged = true
+	for i := range b.Tops {
+		b.Tops[i].shrink(MaxRows)
+	}
 }
 
 // tier keeps the newest buckets that have something in them. Which ones those
 // are does not depend on the order of the events, so a kept bucket is whole.
 type tier struct {
-	stepMs         int64
-	keep, capacity int // buckets, and names in each of their lists
+	stepMs int64
+	// Of the keep buckets, the newest young have lists of capacity names. Those
+	// cover the periods that end now. The rest are aged, since lists are most of
+	// the memory.
+	keep, young, capacity int
 
 	buckets []*bucket // oldest first
 	last    *bucket   // the one that at returned last
@@ -66,9 +82,9 @@ type tier struct {
 
 func newTiers() [tiers]tier {
 	return [tiers]tier{
-		byMinute: {stepMs: time.Minute.Milliseconds(), keep: 90, capacity: maxCapacity / 2},
-		byHour:   {stepMs: time.Hour.Milliseconds(), keep: 8 * 24, capacity: maxCapacity / 2},
-		byDay:    {stepMs: 24 * time.Hour.Milliseconds(), keep: 120, capacity: maxCapacity},
+		byMinute: {stepMs: time.Minute.Milliseconds(), keep: 90, young: 32, capacity: maxCapacity / 2},
+		byHour:   {stepMs: time.Hour.Milliseconds(), keep: 8 * 24, young: 50, capacity: maxCapacity / 2},
+		byDay:    {stepMs: 24 * time.Hour.Milliseconds(), keep: 120, young: 32, capacity: maxCapacity},
 	}
 }
 
@@ -94,9 +110,20 @@ func (t *tier) at(ms int64) *bucket {
 			t.buckets, i = slices.Delete(t.buckets, 0, 1), i-1
 		}
 		t.buckets = slices.Insert(t.buckets, i, &bucket{StartMs: start, Visitors: newDistinct(), Active: newDistinct()})
+		if newestAged := len(t.buckets) - 1 - t.young; newestAged >= 0 {
+			t.buckets[min(i, newestAged)].age()
+		}
 	}
 	t.last = t.buckets[i]
 	return t.last
+}
+
+// room returns the most names in each list of one of the tier's buckets.
+func (t *tier) room(b *bucket) int {
+	if b.Aged {
+		return agedCapacity
+	}
+	return t.capacity
 }
 
 // between returns the buckets that start from one time up to another.

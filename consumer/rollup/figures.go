@@ -9,24 +9,34 @@ import (
 	"footfall/consumer"
 	"footfall/event"
 	"footfall/event/jsonscan"
+	"footfall/logstore"
 )
 
 const (
 	pageview = "pageview"
-	// visitsPerGeneration bounds the memory of written visits, which holds from
-	// one to two times as many.
-	visitsPerGeneration = 400_000
+	// The memory of written visits forgets a whole generation at a time. A map
+	// of this size is nearly as full as Go lets it be.
+	generations         = 5
+	visitsPerGeneration = 100_000
 )
 
 // span is the first and last event time of a visit.
 type span struct{ StartMs, EndMs int64 }
 
+// partition names one partition of a topic.
+type partition struct {
+	Topic  string
+	Number int
+}
+
 // figures is everything that follows from the events before positions.
 type figures struct {
 	positions consumer.Positions
-	tiers     [tiers]tier
-	// visits holds the newer and the older generation, by the hash of the id.
-	visits [2]map[uint64]span
+	// receivedMs is when the last event that was read of a partition arrived.
+	receivedMs map[partition]int64
+	tiers      [tiers]tier
+	// visits holds the generations, newest first, by the hash of the id.
+	visits [generations]map[uint64]span
 
 	// seed comes from the log's id: the same on every gateway, and unknown to a
 	// visitor who would pick ids that inflate a sketch.
@@ -36,21 +46,30 @@ type figures struct {
 }
 
 func newFigures(logID string) *figures {
-	return &figures{
-		positions: consumer.Positions{}, tiers: newTiers(), visits: [2]map[uint64]span{{}, {}},
+	f := &figures{
+		positions: consumer.Positions{}, receivedMs: map[partition]int64{}, tiers: newTiers(),
 		seed: xxh3.HashString(logID), scan: newScanner(),
 	}
+	for i := range f.visits {
+		f.visits[i] = map[uint64]span{}
+	}
+	return f
 }
 
 func (f *figures) hash(text string) uint64 { return xxh3.HashStringSeed(text, f.seed) }
 
 func (f *figures) addBatch(batch consumer.Batch) {
+	var last []byte
 	for line := range batch.All() {
+		last = line
 		if batch.Topic == event.SessionsTopic {
 			f.addVisit(jsonscan.View(line))
 		} else {
 			f.addEvent(batch.Topic, jsonscan.View(line))
 		}
+	}
+	if received, ok := logstore.LineReceived(last); ok {
+		f.receivedMs[partition{batch.Topic, batch.Partition}] = received.UnixMilli()
 	}
 }
 
@@ -96,7 +115,7 @@ func (f *figures) addEvent(topic, line string) {
 		}
 		for list := range names {
 			if names[list].hash != 0 {
-				b.Tops[list].add(names[list], t.capacity)
+				b.Tops[list].add(names[list], t.room(b))
 			}
 		}
 	}
@@ -121,8 +140,10 @@ func (f *figures) addVisit(line string) {
 	}
 	f.countVisit(visit, 1)
 	if len(f.visits[0]) >= visitsPerGeneration {
-		f.visits[0], f.visits[1] = f.visits[1], f.visits[0]
-		clear(f.visits[0])
+		oldest := f.visits[generations-1]
+		clear(oldest)
+		copy(f.visits[1:], f.visits[:])
+		f.visits[0] = oldest
 	}
 	f.visits[0][id] = visit
 }

@@ -3,6 +3,7 @@ package rollup
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"math"
 	"runtime"
 	"slices"
@@ -108,14 +109,20 @@ func TestVisitsAreRememberedWithinABound(t *testing.T) {
 		}
 	}
 	f.closeVisit("a", noon, 0)
-	fill()
-	f.closeVisit("b", noon, 0)
+	for range generations - 1 {
+		fill()
+		f.closeVisit("b", noon, 0)
+	}
 	f.closeVisit("a", noon.Add(time.Minute), 0)
 	totals := f.ask(t, "day", noon.Add(day)).Totals
 	equal(t, "visits", []any{totals.Visits, *totals.VisitDurationMs}, "[2 30000]")
 	fill()
 	f.closeVisit("c", noon, 0)
-	equal(t, "remembered", len(f.visits[0])+len(f.visits[1]), "400001")
+	remembered := 0
+	for _, generation := range f.visits {
+		remembered += len(generation)
+	}
+	equal(t, "remembered", remembered, "400001")
 }
 
 func TestTopListsBoundTheTruth(t *testing.T) {
@@ -124,7 +131,10 @@ func TestTopListsBoundTheTruth(t *testing.T) {
 		buckets := []*bucket{{}, {}, {}}
 		for _, n := range rapid.SliceOfN(rapid.IntRange(0, 20), 60, 300).Draw(t, "names") {
 			text := fmt.Sprint(n)
-			buckets[rapid.IntRange(0, 2).Draw(t, "bucket")].Tops[0].add(name{text, f.hash(text)}, 8)
+			list := &buckets[rapid.IntRange(0, 2).Draw(t, "bucket")].Tops[0]
+			if list.add(name{text, f.hash(text)}, 8); n == 20 {
+				list.shrink(4)
+			}
 			truth[text]++
 		}
 		const rows = 3
@@ -168,6 +178,32 @@ func TestAFloodGrowsNothing(t *testing.T) {
 	if math.Abs(float64(r.Totals.Visitors)/60_000-1) > 0.02 {
 		t.Errorf("60,000 visitors count as %d", r.Totals.Visitors)
 	}
+}
+
+func TestOnlyOldListsAreShortened(t *testing.T) {
+	for _, order := range []func([]int) iter.Seq2[int, int]{slices.All[[]int], slices.Backward[[]int]} {
+		f := newFigures("log")
+		for ago := range order(make([]int, 40)) {
+			at := noon.Add(-time.Duration(ago) * day)
+			for n := range 400 {
+				f.see(event.Event{Type: "pageview", Time: at, Path: "/sale"}, event.Event{Type: "pageview", Time: at, Path: fmt.Sprint("/", n)})
+			}
+		}
+		now, old := f.ask(t, "month", noon).Top["pages"], f.ask(t, "week", noon.Add(-33*day)).Top["pages"]
+		equal(t, "this month", []any{now.Rows[:2], now.Estimated}, "[[{/sale 12000 0} {/0 30 0}] false]")
+		equal(t, "an old week", []any{old.Rows[0], old.Estimated}, "[{/sale 2800 0} true]")
+		for _, b := range f.tiers[byDay].buckets[:8] {
+			if room := cap(b.Tops[listPages].Entries); room > 300 {
+				t.Errorf("an old list has room for %d names", room)
+			}
+		}
+	}
+}
+
+func TestACutNameSaysSo(t *testing.T) {
+	f, whole := newFigures("log"), strings.Repeat("a", maxNameBytes)
+	f.see(event.Event{Type: "pageview", Time: noon, Path: whole}, event.Event{Type: "pageview", Time: noon, Path: strings.Repeat("é", 81)})
+	equal(t, "pages", f.ask(t, "week", noon).Top["pages"].Rows, fmt.Sprintf("[{%s 1 0} {%s… 1 0}]", whole, strings.Repeat("é", 78)))
 }
 
 func TestOldFiguresGoAndSaySo(t *testing.T) {

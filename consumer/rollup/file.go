@@ -14,9 +14,10 @@ import (
 	"footfall/internal/vfs"
 )
 
-// The file is the magic, a version, a gob stream (a header, then each bucket)
-// and a CRC-32 of all that. Both numbers are 32 bits, little-endian. Later
-// versions keep this frame, so that damage is never taken for a newer file.
+// The file is the magic, a version, a gob stream and a CRC-32 of all that. Both
+// numbers are 32 bits, little-endian. Later versions keep this frame, so that
+// damage is never taken for a newer file. The stream is a header, each generation
+// of visits and each bucket, apart because gob holds a whole value in memory.
 const (
 	fileMagic   = "footfall rollups"
 	fileVersion = 1
@@ -29,11 +30,11 @@ var (
 )
 
 type fileHeader struct {
-	LogID     string
-	Positions consumer.Positions
-	Visits    [2]map[uint64]span
-	Buckets   [tiers]int
-	Dropped   [tiers]bool
+	LogID      string
+	Positions  consumer.Positions
+	ReceivedMs map[partition]int64
+	Buckets    [tiers]int
+	Dropped    [tiers]bool
 }
 
 type byteCount int64
@@ -58,13 +59,18 @@ func (f *figures) save(fsys vfs.FS, path, logID string) (size byteCount, err err
 
 func (f *figures) encode(w *bufio.Writer, logID string) error {
 	_, _ = w.Write(binary.LittleEndian.AppendUint32([]byte(fileMagic), fileVersion)) // Flush repeats an error
-	header := fileHeader{LogID: logID, Positions: f.positions, Visits: f.visits}
+	header := fileHeader{LogID: logID, Positions: f.positions, ReceivedMs: f.receivedMs}
 	for i, t := range f.tiers {
 		header.Buckets[i], header.Dropped[i] = len(t.buckets), t.dropped
 	}
 	encoder := gob.NewEncoder(w)
 	if err := encoder.Encode(header); err != nil {
 		return err
+	}
+	for _, generation := range f.visits {
+		if err := encoder.Encode(generation); err != nil {
+			return err
+		}
 	}
 	for _, t := range f.tiers {
 		for _, b := range t.buckets {
@@ -86,13 +92,18 @@ func decode(data []byte, logID string) (*figures, error) {
 		return nil, fmt.Errorf("%w (format %d); run that version, or rebuild the figures to replace it", errNewer, version)
 	}
 	f := newFigures(logID)
-	header := fileHeader{Positions: f.positions, Visits: f.visits}
+	header := fileHeader{Positions: f.positions, ReceivedMs: f.receivedMs}
 	decoder := gob.NewDecoder(bytes.NewReader(data[start:end]))
 	if err := decoder.Decode(&header); err != nil {
 		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	if header.LogID != logID {
 		return nil, errOtherLog
+	}
+	for i := range f.visits {
+		if err := decoder.Decode(&f.visits[i]); err != nil {
+			return nil, fmt.Errorf("%w: %w", errDamaged, err)
+		}
 	}
 	for i := range f.tiers {
 		t := &f.tiers[i]

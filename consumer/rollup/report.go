@@ -154,7 +154,8 @@ func merge(buckets []*bucket, list, rows int) List {
 			tallies[e.Hash] = tally{t.Names[e.Start:e.End], known.count + e.Count, known.overFloors + e.Missed - t.Floor}
 		}
 	}
-	ranked := slices.SortedFunc(maps.Values(tallies), func(a, b tally) int {
+	ranked := slices.AppendSeq(make([]tally, 0, len(tallies)), maps.Values(tallies))
+	slices.SortFunc(ranked, func(a, b tally) int {
 		if a.count != b.count {
 			return cmp.Compare(b.count, a.count)
 		}

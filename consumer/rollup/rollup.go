@@ -24,7 +24,7 @@ const (
 	// Saves are spaced to write saveBytesPerSecond on average. A rare save costs
 	// only a longer catching up after a crash.
 	minSavePause       = 15 * time.Second
-	saveBytesPerSecond = 100 << 10
+	saveBytesPerSecond = 25 << 10
 	retryPause         = time.Minute
 )
 
@@ -206,11 +206,18 @@ func (r *Rollups) save() {
 	r.change(func() { r.progress.Problem = problem })
 }
 
-// onGap passes over lost events. A stale position ends Follow for a rebuild:
-// after a restore, there is no telling which events were counted already.
+// onGap passes over lost events. A stale position ends Follow for a rebuild,
+// since there is no telling which events were counted already, unless all are
+// newer than those that were. So a topic that is made again does not cost the
+// figures of every event that retention has deleted.
 func (r *Rollups) onGap(ctx context.Context, gap *consumer.GapError) error {
 	if errors.Is(gap, logstore.ErrStalePosition) {
-		return gap
+		after := time.UnixMilli(r.figures.receivedMs[partition{gap.Topic, gap.Partition}] + 1)
+		newer, err := r.log.Seek(ctx, gap.Topic, gap.Partition, after)
+		if err == nil && newer.Offset > gap.Resume.Offset {
+			return gap
+		}
+		return err
 	}
 	r.options.Logger.ErrorContext(ctx, "the console's figures lack events that cannot be read", "error", gap)
 	return nil

@@ -159,15 +159,36 @@ func TestANewerFileIsKeptUntilARebuild(t *testing.T) {
 	})
 }
 
-func TestARecreatedTopicStartsARebuild(t *testing.T) {
+func TestARecreatedTopicKeepsTheFigures(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.visit("a", noon)
 		s.expect("[1 1 1]")
-		check(s, s.log.DeleteTopic(s.Context(), "pageview"))
-		check(s, s.log.CreateTopics(s.Context(), logstore.TopicConfig{}, "pageview"))
+		s.recreate("pageview")
+		s.visit("a", noon)
 		s.visit("b", noon)
+		s.expect("[2 3 2]")
+	})
+}
+
+func TestEventsThatMayHaveCountedStartARebuild(t *testing.T) {
+	onSite(t, func(s *site) {
+		received := time.Now()
+		s.visit("a", noon)
+		s.visit("b", noon)
+		s.expect("[2 2 2]")
+		s.restart(func(file []byte) []byte {
+			s.recreate("pageview") // and fill it as a restore would
+			view := event.Events.Append(nil, &event.Event{Type: "pageview", Time: noon, ReceivedAt: received, VisitorID: "a"})
+			check(s, s.log.Append(s.Context(), []logstore.Record{{Topic: "pageview", Key: "a", ReceivedMs: received.UnixMilli(), Value: view}}))
+			return file
+		})
 		s.expect("[1 1 2]")
 	})
+}
+
+func (s *site) recreate(topic string) {
+	check(s, s.log.DeleteTopic(s.Context(), topic))
+	check(s, s.log.CreateTopics(s.Context(), logstore.TopicConfig{}, topic))
 }
 
 func TestCountingGoesOnWhileSavingFails(t *testing.T) {

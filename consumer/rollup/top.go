@@ -8,7 +8,10 @@ import (
 )
 
 // maxNameBytes cuts a name for display. Names are told apart by all their bytes.
-const maxNameBytes = 160
+const (
+	maxNameBytes = 160
+	cutMark      = "…"
+)
 
 // top counts the commonest names in bounded memory. When it is full it drops
 // its rarer half, and Floor remembers how often a dropped name can have come.
@@ -45,13 +48,16 @@ func (t *top) add(n name, capacity int) {
 		return
 	}
 	if len(t.Entries) >= capacity {
-		t.halve()
+		t.drop(len(t.Entries) / 2)
+		t.index()
 		slot = t.find(n.hash)
 	}
 	start := len(t.Names)
 	// Two bytes a byte is room enough for the usual escapes.
 	t.Names = jsonscan.AppendUnescaped(t.Names, n.escaped[:min(len(n.escaped), 2*maxNameBytes)])
-	t.Names = t.Names[:min(len(t.Names), start+maxNameBytes)]
+	if len(t.Names) > start+maxNameBytes || len(n.escaped) > 2*maxNameBytes {
+		t.Names = append(t.Names[:min(len(t.Names), start+maxNameBytes-len(cutMark))], cutMark...)
+	}
 	t.Entries = append(t.Entries, entry{Hash: n.hash, Count: 1, Missed: t.Floor, Start: uint32(start), End: uint32(len(t.Names))})
 	*slot = uint16(len(t.Entries))
 }
@@ -76,14 +82,23 @@ func (t *top) index() {
 	}
 }
 
-func (t *top) halve() {
+// shrink leaves at most n names, and gives back the room of the others.
+func (t *top) shrink(n int) {
+	if len(t.Entries) > n {
+		t.drop(len(t.Entries) - n)
+	}
+	t.Entries, t.Names, t.slots = slices.Clone(t.Entries), slices.Clone(t.Names), nil
+}
+
+// drop removes the n rarest names and those that tie with them. It leaves slots out of date.
+func (t *top) drop(n int) {
 	var room [maxCapacity]int64
 	most := room[:0]
 	for _, e := range t.Entries {
 		most = append(most, e.Count+e.Missed)
 	}
 	slices.Sort(most)
-	t.Floor = most[len(most)/2]
+	t.Floor = most[n-1]
 	kept, names := t.Entries[:0], t.Names[:0]
 	for _, e := range t.Entries {
 		if e.Count+e.Missed > t.Floor {
@@ -94,5 +109,4 @@ func (t *top) halve() {
 		}
 	}
 	t.Entries, t.Names = kept, names
-	t.index()
 }
