@@ -28,6 +28,11 @@ export function bytes(n: number): string {
 
 export const clock = (time: string | number, timeStyle: "short" | "medium" = "short"): string =>
   new Date(time).toLocaleTimeString("en-GB", { timeStyle });
+/** The time of day, or the date for any day but today. */
+export const when = (time: string): string =>
+  new Date(time).toDateString() === new Date().toDateString()
+    ? clock(time, "medium")
+    : new Date(time).toLocaleDateString("en-GB", { day: "numeric", month: "short" });
 /** Days are UTC days. */
 export const day = (time: string | number, weekday?: "short"): string =>
   new Date(time).toLocaleDateString("en-GB", { weekday, day: "numeric", month: "short", timeZone: "UTC" });

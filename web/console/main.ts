@@ -16,6 +16,9 @@ const VIEWS: { path: string; title: string; show(page: Page, variant?: string): 
 ];
 const THEME = "footfall-theme";
 
+// Made once: a new element would ask the server again, and show as broken while that is away.
+const logo = h("img", { src: "console.svg", alt: "" });
+
 let leaving = new AbortController();
 
 function switchTheme(): void {
@@ -47,7 +50,7 @@ function topBar(current: string): HTMLElement {
   return h(
     "header.top",
     {},
-    h("a.brand", { href: "#/overview" }, h("img", { src: "console.svg", alt: "" }), "Footfall"),
+    h("a.brand", { href: "#/overview" }, logo, "Footfall"),
     h("nav", { "aria-label": "Views" }, ...links),
     tool("Switch between light and dark", "theme", switchTheme),
     tool("Sign out", "leave", () => leave()),

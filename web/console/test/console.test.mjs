@@ -88,6 +88,8 @@ test("open visits and estimates are called so", async (t) => {
   await sees(region(page, "Top pages"), "Estimate");
   await page.getByRole("button", { name: "Show more" }).click();
   assert.deepEqual((await cells(region(page, "Top pages"))).map(([, n]) => n), Array(25).fill("≥ 1"));
+  await page.getByRole("link", { name: "24 hours" }).click();
+  await sees(page.getByRole("button", { name: /^Visits/ }), "Once visits end");
 });
 
 test("live shows, filters and pauses events, and gives reasons", async (t) => {
@@ -113,10 +115,14 @@ test("live shows, filters and pauses events, and gives reasons", async (t) => {
   await sees(page, "/after");
   assert.equal(await page.locator("summary").count(), 1);
 
+  assert.match(await page.locator("time").innerText(), /^\d\d:\d\d:\d\d$/);
+
+  await page.clock.setFixedTime(Date.now() + 3 * 86_400_000);
   await page.getByRole("link", { name: "Rejected" }).click();
   await sees(page, "Nothing was rejected");
   await server.send({ title: "no type" });
   await sees(page, "missing_type");
+  assert.match(await page.locator("time").innerText(), /^\d+ [A-Z][a-z]+$/);
 });
 
 test("a visitor's text stays text, and fits a phone in both themes", async (t) => {
@@ -160,8 +166,14 @@ test("the pipeline shows topics, lag, exports, tier and disk, and outlasts the s
 
   await server.stop("SIGTERM");
   await sees(page.getByRole("alert"), "cannot be reached");
+  await page.getByRole("link", { name: "Set-up" }).click();
+  await page.getByRole("heading", { name: "Set-up" }).waitFor();
+  await page.locator(".brand img").evaluate((logo) => logo.decode());
+  await page.getByRole("link", { name: "Pipeline" }).click();
+  await sees(page.getByRole("alert"), "cannot be reached");
   await server.restart();
   await page.getByText("cannot be reached").waitFor({ state: "detached" });
+  await region(page, "Topics").waitFor();
   assert.match(String((await cells(region(page, "Topics")))[0]), /^pageview,2,200,[0-9.]+ KiB,[0-9.]+×,zstd,forever$/);
 });
 

@@ -1,6 +1,6 @@
 import { getTopics, isActivity, lines } from "../api";
 import { fill, h, icon, refill } from "../dom";
-import { clock, country, indent, readable, words } from "../format";
+import { country, indent, readable, when, words } from "../format";
 import { badge, choices, copyButton, empty, heading, type Page, repeat } from "../parts";
 
 const KEPT = 100;
@@ -31,7 +31,7 @@ function row({ line, event }: Entry): HTMLElement {
     "summary",
     {},
     icon("chevron"),
-    h("time", { datetime: event.received_at, title: event.received_at }, clock(event.received_at, "medium")),
+    h("time", { datetime: event.received_at, title: event.received_at }, when(event.received_at)),
     h("span.kind", {}, rejected ? badge("bad", event.code ?? "") : badge(event.topic === "pageview" ? "good" : "plain", event.type ?? event.topic)),
     h("span.what", {}, h("bdi", {}, event.message ?? readable(event.path ?? event.url ?? event.title ?? ""))),
     h("span.where", {}, h("bdi", {}, event.text?.slice(0, 200) ?? where.filter(Boolean).join(" · "))),
@@ -80,7 +80,9 @@ export function live(page: Page, variant?: string): void {
   }
 
   function nothing(): HTMLElement {
-    if (search.value.trim() || topic.value) return empty("pulse", "No match yet", "Events that match appear here as they arrive.");
+    if (search.value.trim() || topic.value) {
+      return empty("pulse", "No match yet", "New events whose record matches appear here. A record has a country as its code, such as DE.");
+    }
     if (rejected) return empty("check", "Nothing was rejected", "An event that cannot be stored appears here with the reason.");
     return empty("pulse", "Waiting for events", "They appear here as they arrive. ", h("a", { href: "#/setup" }, "Set up tracking"));
   }

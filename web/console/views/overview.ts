@@ -32,7 +32,7 @@ function change(stats: Stats, metric: Metric, timeoutMs: number): HTMLElement {
   const [value, before] = [stats.totals[metric.field], stats.previous?.[metric.field]];
   const [from, to] = [Date.parse(stats.from), Date.parse(stats.to)];
   const now = Date.parse(stats.progress.through ?? stats.to) - (metric.late ? timeoutMs : 0);
-  if (metric.late && value === null && stats.totals.events) return h("span.change", {}, "Once visits end");
+  if (metric.late && !stats.totals.visits && stats.totals.events) return h("span.change", {}, "Once visits end");
   if (!value || !before || now <= from) return h("span.change");
   const elapsed = metric.isDuration ? 1 : Math.min(1, (now - from) / (to - from));
   const percent = Math.round((value / elapsed / before - 1) * 100);
