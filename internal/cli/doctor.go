@@ -28,7 +28,11 @@ func (c *doctorCommand) Run(p *process) error {
 	}
 	var metrics bytes.Buffer
 	err := remote.call(func(server *client.Client) error { return server.Metrics(p.ctx, &metrics) })
-	findings := doctor.Examine(doctor.Patient{Settings: &c.Settings, System: os.DirFS("/"), Metrics: metrics.Bytes(), MetricsErr: err})
+	findings := doctor.Examine(doctor.Patient{
+		Dir: c.Settings.Dir, GeoIP: c.Settings.GeoIP, MinFreeBytes: int64(c.Settings.MinFreeBytes),
+		MaxConnections: c.Settings.MaxConnections, TrustedProxies: c.Settings.Proxies().Trusted,
+		System: os.DirFS("/"), Metrics: metrics.Bytes(), MetricsErr: err,
+	})
 	err = c.print(p, map[string]any{"findings": findings}, func(row func(...any)) {
 		for _, f := range findings {
 			if row(f.Level, f.Check, f.Detail); f.Remedy != "" {

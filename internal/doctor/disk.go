@@ -12,7 +12,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"footfall/internal/config"
 	"footfall/internal/vfs"
 )
 
@@ -92,7 +91,7 @@ func diskKind(system fs.FS, dir string) Finding {
 		but(Warning, "If a sync takes over 2 ms, use an SSD, or --tier to keep reads of history off this disk.")
 }
 
-func freeSpace(dir string, settings *config.Serve) Finding {
+func freeSpace(dir string, minFreeBytes int64) Finding {
 	free, total, err := vfs.OS{}.Space(dir)
 	if err != nil {
 		return found(Unknown, "%v", err)
@@ -100,7 +99,7 @@ func freeSpace(dir string, settings *config.Serve) Finding {
 	const remedy = "Free some space, or set --retention or --tier."
 	f := found(OK, "%s of %s.", humanize.IBytes(uint64(free)), humanize.IBytes(uint64(total)))
 	switch {
-	case free < vfs.Floor(int64(settings.MinFreeBytes), total):
+	case free < vfs.Floor(minFreeBytes, total):
 		f.Detail += " Beacons get 503."
 		return f.but(Failure, remedy)
 	case free < total/10 || free < 2<<30:

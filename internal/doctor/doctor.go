@@ -5,10 +5,9 @@ package doctor
 import (
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
-
-	"footfall/internal/config"
 )
 
 // Level is how much a finding matters.
@@ -42,7 +41,11 @@ func (f Finding) but(level Level, remedy string) Finding {
 
 // Patient is what the checks look at.
 type Patient struct {
-	Settings *config.Serve
+	// These are the settings of the server.
+	Dir, GeoIP     string
+	MinFreeBytes   int64
+	MaxConnections int
+	TrustedProxies []netip.Prefix
 	// System holds proc/ and sys/.
 	System fs.FS
 	// Metrics is the running server's, in Prometheus's text format, or why there are none.
@@ -52,7 +55,7 @@ type Patient struct {
 
 // Examine runs every check.
 func Examine(p Patient) []Finding {
-	dir := nearestFolder(p.Settings.Dir)
+	dir := nearestFolder(p.Dir)
 	metrics := parseMetrics(p.Metrics)
 	var findings []Finding
 	add := func(check string, f Finding) {
@@ -61,11 +64,11 @@ func Examine(p Patient) []Finding {
 	}
 	add("sync latency", syncLatency(dir))
 	add("disk kind", diskKind(p.System, dir))
-	add("free space", freeSpace(dir, p.Settings))
-	add("open files", openFiles(metrics, p.Settings))
+	add("free space", freeSpace(dir, p.MinFreeBytes))
+	add("open files", openFiles(metrics, p.MaxConnections))
 	add("dirty pages", dirtyPages(p.System))
-	add("geo data", geoAge(p.Settings.GeoIP))
-	add("proxy", proxy(metrics, p.MetricsErr, p.Settings))
+	add("geo data", geoAge(p.GeoIP))
+	add("proxy", proxy(metrics, p.MetricsErr, p.TrustedProxies))
 	return findings
 }
 

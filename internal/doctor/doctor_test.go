@@ -4,13 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
-
-	"footfall/internal/config"
 )
 
 func want(t *testing.T, f Finding, level Level, text string) {
@@ -22,9 +21,9 @@ func want(t *testing.T, f Finding, level Level, text string) {
 
 func TestExamineLeavesNothingBehind(t *testing.T) {
 	dir := t.TempDir()
-	settings := &config.Serve{Data: config.Data{Dir: filepath.Join(dir, "not", "yet")}}
-	settings.MinFreeBytes, settings.GeoIP = 1<<60, "doctor.go"
-	findings := Examine(Patient{Settings: settings, System: fstest.MapFS{}, MetricsErr: errors.New("none runs")})
+	findings := Examine(Patient{
+		Dir: filepath.Join(dir, "not", "yet"), MinFreeBytes: 1 << 60, GeoIP: "doctor.go", System: fstest.MapFS{}, MetricsErr: errors.New("none runs"),
+	})
 	if left, _ := os.ReadDir(dir); len(left) > 0 || !strings.Contains(findings[0].Detail, "median") {
 		t.Fatalf("left %v; %+v", left, findings[0])
 	}
@@ -66,21 +65,18 @@ func TestDiskKind(t *testing.T) {
 }
 
 func TestServerChecks(t *testing.T) {
-	settings := &config.Serve{}
+	var trusted []netip.Prefix
 	check := func(direct, private, relayed int) Finding {
 		const sample = "footfall_http_senders_total{address=%q} %d\n"
 		text := fmt.Sprintf("# HELP x\n"+sample+sample+sample, "direct", direct, "private", private, "relayed", relayed)
-		return proxy(parseMetrics([]byte(text)), nil, settings)
+		return proxy(parseMetrics([]byte(text)), nil, trusted)
 	}
 	want(t, check(90, 5, 5), OK, "90 of 100")
 	want(t, check(1, 99, 0), Warning, "X-Forwarded-For")
 	want(t, check(1, 0, 99), Warning, "CDN")
 	want(t, check(0, 0, 0), Unknown, "No beacon")
-	settings.TrustedProxy = make([]config.Proxy, 1)
-	if err := settings.TrustedProxy[0].UnmarshalText([]byte("0.0.0.0/0")); err != nil {
-		t.Fatal(err)
-	}
+	trusted = append(trusted, netip.MustParsePrefix("0.0.0.0/0"))
 	want(t, check(90, 5, 5), Warning, "every address")
-	want(t, openFiles(map[string]float64{"footfall_process_max_fds": 1024}, settings), Warning, "LimitNOFILE")
-	want(t, openFiles(map[string]float64{"footfall_process_max_fds": 65536}, settings), OK, "65536")
+	want(t, openFiles(map[string]float64{"footfall_process_max_fds": 1024}, 0), Warning, "LimitNOFILE")
+	want(t, openFiles(map[string]float64{"footfall_process_max_fds": 65536}, 0), OK, "65536")
 }

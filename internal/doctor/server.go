@@ -13,7 +13,6 @@ import (
 
 	"footfall/api"
 	"footfall/enrich"
-	"footfall/internal/config"
 )
 
 // parseMetrics returns the samples by name with labels.
@@ -28,7 +27,7 @@ func parseMetrics(text []byte) map[string]float64 {
 	return samples
 }
 
-func openFiles(metrics map[string]float64, settings *config.Serve) Finding {
+func openFiles(metrics map[string]float64, maxConnections int) Finding {
 	const logFiles = 4096 // two for each partition of 500 topics
 	limit, whose := metrics["footfall_process_max_fds"], "The server"
 	if limit == 0 {
@@ -38,7 +37,7 @@ func openFiles(metrics map[string]float64, settings *config.Serve) Finding {
 		}
 		limit, whose = float64(own.Cur), "A server started from here"
 	}
-	need := cmp.Or(settings.MaxConnections, api.DefaultMaxConnections) + logFiles
+	need := cmp.Or(maxConnections, api.DefaultMaxConnections) + logFiles
 	f := found(OK, "%s may open %.0f files; a full public listener and the log take up to %d.", whose, limit, need)
 	if limit < float64(need) {
 		return f.but(Warning, "Raise the hard limit (LimitNOFILE=65536 in systemd, or ulimit -n), or lower --max-connections.")
@@ -71,8 +70,8 @@ func geoAge(path string) Finding {
 }
 
 // proxy looks for visitors that are really the operator's own machines.
-func proxy(metrics map[string]float64, metricsErr error, settings *config.Serve) Finding {
-	if slices.ContainsFunc(settings.Proxies().Trusted, func(p netip.Prefix) bool { return p.Bits() == 0 }) {
+func proxy(metrics map[string]float64, metricsErr error, trusted []netip.Prefix) Finding {
+	if slices.ContainsFunc(trusted, func(p netip.Prefix) bool { return p.Bits() == 0 }) {
 		return found(Warning, "--trusted-proxy trusts every address, so anyone can choose their own location.").
 			but(Warning, "List only your proxies and your CDN's ranges.")
 	}

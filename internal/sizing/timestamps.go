@@ -147,11 +147,11 @@ func hasDigitRun(text []byte) bool {
 	return false
 }
 
-func twoDigits(text []byte, at int) (time.Duration, bool) {
+func twoDigits(text []byte, at int) (int, bool) {
 	if at < 0 || at+2 > len(text) || !isDigit(text[at]) || !isDigit(text[at+1]) {
 		return 0, false
 	}
-	return time.Duration(text[at]-'0')*10 + time.Duration(text[at+1]-'0'), true
+	return int(text[at]-'0')*10 + int(text[at+1]-'0'), true
 }
 
 // timeOfDay reads h:mm:ss around its first colon, with any AM or PM and offset
@@ -164,7 +164,7 @@ func timeOfDay(line []byte, colon int) (start int, utc time.Duration, ok bool) {
 	}
 	hours, two := twoDigits(line, colon-2)
 	if start = colon - 2; !two {
-		hours, start = time.Duration(line[colon-1]-'0'), colon-1
+		hours, start = int(line[colon-1]-'0'), colon-1
 	}
 	rest := line[colon+6:]
 	if len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') && isDigit(rest[1]) {
@@ -179,10 +179,10 @@ func timeOfDay(line []byte, colon int) (start int, utc time.Duration, ok bool) {
 			hours = hours%12 + 12
 		}
 	}
-	utc = hours*time.Hour + minutes*time.Minute + seconds*time.Second
+	utc = time.Duration((hours*60+minutes)*60+seconds) * time.Second
 	if zoneHours, ok := twoDigits(rest, 1); ok && zoneHours <= 14 && (rest[0] == '+' || rest[0] == '-') {
 		zoneMinutes, _ := twoDigits(bytes.TrimPrefix(rest[3:], []byte(":")), 0)
-		if zone := zoneHours*time.Hour + zoneMinutes*time.Minute; rest[0] == '+' {
+		if zone := time.Duration(zoneHours*60+zoneMinutes) * time.Minute; rest[0] == '+' {
 			utc -= zone
 		} else {
 			utc += zone
