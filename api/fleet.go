@@ -113,7 +113,7 @@ func (m member) toLeader(w http.ResponseWriter, r *http.Request, token *tokens.T
 		m.local.ServeHTTP(w, r)
 		return nil
 	case first(r.Header, HeaderForwarded) != "":
-		return noLeader("the call was passed to a gateway that does not lead; if this lasts, "+
+		return noLeader("the call was passed to a gateway that does not lead, as happens during a takeover; if this lasts, "+
 			"the leader's --advertise (%s) reaches another gateway or a load balancer", leader.URL)
 	}
 	ctx, done := m.waiting(w, r, token, maxWait)
