@@ -34,11 +34,14 @@ func (a *API) segmentSettings(w http.ResponseWriter, r *http.Request, _ *tokens.
 	})
 }
 
-// rudderSettings leaves out statsCollection, without which the SDK reports nothing to its vendor.
+// rudderSettings has every member that the Kotlin and Swift SDKs' decoders
+// require, and switches off the SDKs' reports to their vendor.
 func (a *API) rudderSettings(w http.ResponseWriter, r *http.Request, _ *tokens.Token) error {
-	return a.writeSettings(w, writeKey(r), object{"source": object{
+	key, off := writeKey(r), object{"enabled": false}
+	return a.writeSettings(w, key, object{"source": object{
 		"id": "footfall", "name": "Footfall", "workspaceId": "footfall", "enabled": true,
-		"config": object{}, "destinations": []object{},
+		"writeKey": key, "updatedAt": "1970-01-01T00:00:00.000Z", "destinations": []object{},
+		"config": object{"statsCollection": object{"errors": off, "metrics": off}},
 	}})
 }
 

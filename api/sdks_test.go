@@ -83,3 +83,13 @@ func TestSegmentSettingsPointHere(t *testing.T) {
 		}
 	}
 }
+
+func TestRudderSettingsHaveWhatItsAppSDKsRequire(t *testing.T) {
+	f := start(t)
+	body := string(f.request(f.public, "GET /sourceConfig?p=ios", "", basic("shop")).is(http.StatusOK).body)
+	for _, want := range []string{`"writeKey":"shop"`, `"updatedAt":"`, `"statsCollection":{"errors":{"enabled":false},"metrics":{"enabled":false}}`} {
+		if !strings.Contains(body, want) {
+			t.Errorf("no %s in %s", want, body)
+		}
+	}
+}
