@@ -5,6 +5,7 @@ import (
 
 	"footfall/enrich"
 	"footfall/event/jsonscan"
+	"footfall/ingest/snowplow"
 )
 
 // TokenPrefix starts every token that Footfall makes. None is ever stored.
@@ -72,7 +73,7 @@ func maskRejected(text, secret string) string {
 	// Masking comes before the last cut, which could leave half a secret that no
 	// longer looks like one.
 	const marginBytes = 4 << 10
-	plain := jsonscan.AppendUnescapedIf(nil, cut(text, MaxEventBytes+marginBytes), isTokenRune)
+	plain := jsonscan.AppendUnescapedIf(nil, snowplow.Reveal(cut(text, MaxEventBytes+marginBytes)), isTokenRune)
 	text = strings.ToValidUTF8(jsonscan.View(plain), "\uFFFD")
 	if secret != "" {
 		text = strings.ReplaceAll(text, secret, maskedToken)

@@ -183,11 +183,15 @@ func (p *pipeline) client(e *event.Event, m *message.Message) (enrich.Client, *m
 	if m.Anonymous {
 		return enrich.Client{Hints: client.Hints}, nil
 	}
-	if text := strings.TrimSpace(m.Fields[message.IP]); text != "" && p.sender.Backend {
+	text := m.Fields[message.IP]
+	if m.LooseIP {
+		text, _, _ = strings.Cut(text, ",")
+	}
+	if text = strings.TrimSpace(text); text != "" && p.sender.Backend {
 		var err error
 		if client.Addr, err = netip.ParseAddr(text); err != nil {
 			withPort, err := netip.ParseAddrPort(text)
-			if err != nil {
+			if err != nil && !m.LooseIP {
 				return client, message.NewFault(message.CodeInvalidField, "ip is no address: send one IPv4 or IPv6 address, or leave it out")
 			}
 			client.Addr = withPort.Addr()

@@ -98,6 +98,9 @@ func TestSegmentProps(t *testing.T) {
 		{"group", `"type":"group","groupId":"g","traits":{"a":1},"properties":[]`, `{"a":1,"group_id":"g"}`},
 		{"alias", `"type":"alias","previousId":"p"`, `{"previous_id":"p"}`},
 		{"screen", `"type":"screen","name":"Home","properties":{"name":"Home"}`, `{"name":"Home"}`},
+		{"screen", `"type":"screen","event":"Home"`, `{"name":"Home"}`},
+		{"screen", `"type":"screen","event":"Home","properties":{"name":"Home"}`, `{"name":"Home"}`},
+		{"pageview", `"type":"page","name":"Home","event":"Opened"`, `{"name":"Home","event":"Opened"}`},
 		{"pageview", `"type":"page","properties":{"url":"https://a/?password=x","tab_url":"https://b/?password=x","search":"?password=x"},
 			"context":{"page":{"initial_referrer":"https://u:p@c/"}}`, `{"tab_url":"https://b/?password=redacted","context":{"page":{"initial_referrer":"https://c/"}}}`},
 	} {
@@ -159,18 +162,24 @@ func TestWhoseAddressCounts(t *testing.T) {
 	segment := func(key, context string) decodeFunc {
 		return segmentBatch(`{"batch":[{"type":"page","context":{` + context + `}}],"writeKey":"` + key + `"}`)
 	}
-	const ip, web = `"ip":"8.8.8.8"`, `"library":{"name":"analytics.js"}`
+	const ip, app = `"ip":"8.8.8.8"`, `"library":{"name":"analytics-ios"}`
 	for i, c := range []struct {
 		decode decodeFunc
 		want   string // site, country, browser, and whether the visitor is hashed
 	}{
-		{segment("shop", ip+","+web), "shop GB Chrome true"},
+		{segment("shop", ip+","+app), "shop GB Chrome true"},
 		{segment("shop", `"direct":true`), "shop GB Chrome true"},
-		{segment("shop", `"ip":"0.0.0.0",`+web), "shop  Chrome false"},
+		{segment("shop", `"ip":"0.0.0.0",`+app), "shop  Chrome false"},
 		{segment("shop", ip), "shop   false"},
+		{segment("shop", `"library":{"name":"analytics.js"}`), "shop   false"}, // passed on by a server
 		{segment("ffk_good", ip), " US  false"},
-		{segment("chosen-secret", web), "   false"},
-		{snowplowBatch(`{"e":"pv","aid":"shop","tv":"js-4",`+ip+`}`, snowplow.Request{}), "shop GB Chrome true"},
+		{segment("ffk_good", `"ip":"8.8.8.8, 10.0.0.1"`), " US  false"},
+		{segment(" ffk_good\\n", `"ip":"unknown"`), "   false"},
+		{segment("chosen-secret", app), "   false"},
+		{snowplowBatch(`{"e":"pv","aid":"shop","tv":"andr-6",`+ip+`}`, snowplow.Request{}), "shop GB Chrome true"},
+		{snowplowBatch(`{"e":"pv","aid":"shop","tv":"js-4"}`, snowplow.Request{FromBrowser: true}), "shop GB Chrome true"},
+		{snowplowBatch(`{"e":"pv","aid":"shop","tv":"js-4"}`, snowplow.Request{}), "shop   false"},
+		{snowplowBatch(`{"e":"pv","aid":"ffk_good ","ip":"unknown","tnuid":"00000000-0000-0000-0000-000000000000"}`, snowplow.Request{}), "   false"},
 		{snowplowBatch(`{"e":"pv","aid":"shop","tv":"py-1","p":"web",`+ip+`}`, snowplow.Request{}), "shop   false"},
 		{snowplowBatch(`{"e":"pv","p":"srv"}`, snowplow.Request{FromBrowser: true}), "   false"},
 		{snowplowBatch(`{"e":"pv"}`, snowplow.Request{FromBrowser: true, Anonymous: true}), "  Chrome false"},
@@ -185,6 +194,26 @@ func TestWhoseAddressCounts(t *testing.T) {
 	stored := string(f.lines("pageview")) + string(f.lines(event.RejectedTopic))
 	for _, secret := range []string{"8.8.8.8", "ffk_good", "chosen-secret"} {
 		equal(t, secret+" stored", strings.Contains(stored, secret), false)
+	}
+}
+
+func TestRejectedBase64HidesNoSecret(t *testing.T) {
+	f := setUp(t, Options{})
+	contexts := entity("contexts", `[{"schema":"iglu:x/y","data":{"ip":"8.8.8.8","key":"ffk_good","plan":"pro"}}]`)
+	encoded := b64(contexts)
+	for _, decode := range []decodeFunc{
+		snowplowBatch(`{"e":"zz","cx":"`+encoded+`"}`, snowplow.Request{}),
+		snowplowBatch(`{"e":"pv","dtm":"x","ue_px":"`+encoded+`"}`, snowplow.Request{}),
+		snowplowBatch(`{"cx":"`+strings.ReplaceAll(b64(`{"??????":`+contexts), "_", `\/`)+`!",}`, snowplow.Request{}),
+	} {
+		f.take(decode)
+	}
+	records := read(f, event.Rejections, event.RejectedTopic)
+	equal(t, "records", len(records), 3)
+	for _, r := range records {
+		if !strings.Contains(r.Text, `\"ip\":\"[ip]\",\"key\":\"ffkREDACTED\",\"plan\":\"pro\"`) {
+			t.Errorf("stored %s", r.Text)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"strconv"
+	"strings"
 
 	"footfall/ingest/message"
 )
@@ -16,7 +17,7 @@ type writeKeys struct {
 // its sender a back end, and any other names the site.
 func (p *pipeline) identifySender(m *message.Message) (err error) {
 	p.sender = p.request
-	key := m.Fields[message.WriteKey]
+	key := strings.TrimSpace(m.Fields[message.WriteKey])
 	if key != "" && key != p.keys.last && p.request.IsToken != nil {
 		if p.keys.isToken, err = p.request.IsToken(key); err != nil {
 			return err

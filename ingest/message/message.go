@@ -75,6 +75,9 @@ type Message struct {
 	Relayed bool
 	// Anonymous forbids every use of an address.
 	Anonymous bool
+	// LooseIP takes the first of a list of addresses, and passes over what is
+	// none. Other vendors do, so their users send X-Forwarded-For as it comes.
+	LooseIP bool
 }
 
 // Batch is the messages of one request, in memory that later ones reuse.

@@ -29,6 +29,9 @@ func (d *decoder) build(m *message.Message) {
 	case "group":
 		own, other, otherName = d.traits, d.properties, "properties"
 	}
+	if kind != "track" && d.name != "" {
+		d.keepEventName(kind)
+	}
 	if fields[message.Referrer] == "$direct" { // RudderStack's word for none
 		fields[message.Referrer] = ""
 	}
@@ -43,6 +46,7 @@ func (d *decoder) build(m *message.Message) {
 	}
 	m.Relayed = !d.direct && (d.channel == "server" || !d.FromBrowser && !d.fromDevice())
 	m.Anonymous = fields[message.IP] == "0.0.0.0" // how both vendors' SDKs opt out
+	m.LooseIP = true
 
 	d.context = d.Nest(d.context, "page", d.withoutURLs(m, d.page))
 	d.context = d.Nest(d.context, "campaign", d.take(m, d.campaign, campaignField))
@@ -51,14 +55,24 @@ func (d *decoder) build(m *message.Message) {
 	fields[message.Props] = d.Object(d.Merge(own, d.extra))
 }
 
+// keepEventName keeps an "event" that names no topic. RudderStack's app SDKs
+// give a screen's name so.
+func (d *decoder) keepEventName(kind string) {
+	name := "event"
+	if kind == "screen" && d.find(d.extra, "name") == "" {
+		name = "name"
+	}
+	d.extra = append(d.extra, message.Member{Name: name, Value: d.Keep(jsonscan.AppendString(d.Made, d.name))})
+}
+
 func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
-// fromDevice knows the libraries that run on the visitor's device. Any other
-// counts as a server's, whose address must not be taken for the visitor's.
+// fromDevice knows the libraries that run in the visitor's apps. Any other counts
+// as a server's, whose address must not be taken for the visitor's. That goes for
+// a browser's library too: without a browser's headers, a server passed it on.
 func (d *decoder) fromDevice() bool {
 	switch d.library {
-	case "analytics.js", "RudderLabs JavaScript SDK", "analytics-ios", "analytics-android",
-		"@segment/analytics-react-native", "analytics-react-native", "analytics-flutter":
+	case "analytics-ios", "analytics-android", "@segment/analytics-react-native", "analytics-react-native", "analytics-flutter":
 		return true
 	case "analytics-swift", "analytics-kotlin", "Analytics-CSharp": // These run on servers too.
 		os := d.find(d.os, "name")

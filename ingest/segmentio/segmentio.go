@@ -67,7 +67,7 @@ func (d *decoder) batch() error {
 func (d *decoder) complete(sentAt, writeKey string) {
 	for i := range d.Messages {
 		fields := &d.Messages[i].Fields
-		fields[message.WriteKey] = strings.TrimSpace(cmp.Or(fields[message.WriteKey], writeKey, d.WriteKey))
+		fields[message.WriteKey] = cmp.Or(fields[message.WriteKey], writeKey, d.WriteKey)
 		if fields[message.SentAt] == exactTime {
 			fields[message.SentAt] = ""
 		} else {

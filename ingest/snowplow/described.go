@@ -2,9 +2,7 @@ package snowplow
 
 import (
 	"cmp"
-	"encoding/base64"
 	"strings"
-	"unsafe"
 
 	"footfall/event/jsonscan"
 	"footfall/ingest/message"
@@ -14,12 +12,7 @@ import (
 // in base64. read must pass the data.
 func (d *decoder) unwrap(names, text, encoded string, read func() bool) *message.Fault {
 	if encoded != "" {
-		encoding := base64.RawURLEncoding
-		if strings.IndexByte(encoded, '+') >= 0 || strings.IndexByte(encoded, '/') >= 0 { // as some trackers write it
-			encoding = base64.RawStdEncoding
-		}
-		encoded = strings.TrimRight(encoded, "=")
-		made, err := encoding.AppendDecode(d.Made, unsafe.Slice(unsafe.StringData(encoded), len(encoded)))
+		made, err := appendDecoded(d.Made, encoded)
 		if err != nil {
 			return message.NewFault(message.CodeInvalidBase64, names+" is not base64: encode it as URL-safe base64, or send the JSON as text")
 		}

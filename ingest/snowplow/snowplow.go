@@ -72,7 +72,7 @@ func (d *decoder) event(m *message.Message) bool {
 	if !d.Each(func(name string) bool { return d.parameter(m, name) }) {
 		return false
 	}
-	if m.Fields[message.WriteKey] = strings.TrimSpace(m.Fields[message.WriteKey]); m.Fault == nil && d.Pos-start <= message.MaxEventBytes {
+	if m.Fault == nil && d.Pos-start <= message.MaxEventBytes {
 		m.Fault = d.build(m)
 	}
 	return true
@@ -141,17 +141,21 @@ func (d *decoder) build(m *message.Message) *message.Fault {
 	if d.trueTime != "" {
 		fields[message.Time], fields[message.SentAt] = d.trueTime, ""
 	}
-	fields[message.VisitorID] = cmp.Or(fields[message.VisitorID], d.networkID)
+	if d.networkID != noID {
+		fields[message.VisitorID] = cmp.Or(fields[message.VisitorID], d.networkID)
+	}
 	fields[message.Props] = d.Object(d.Merge(d.data, d.extra))
 	m.Relayed, m.Anonymous = d.platform == "srv" || !d.FromBrowser && !d.fromDevice(), d.Anonymous
+	m.LooseIP = true
 	return nil
 }
 
-// fromDevice knows the trackers that run on the visitor's device. Any other
-// counts as a server's: the platform does not tell, as Python's says "pc".
+// fromDevice knows the trackers that run in the visitor's apps. Any other counts
+// as a server's, even a browser's without its headers. The platform does not
+// tell, as Python's says "pc".
 func (d *decoder) fromDevice() bool {
 	switch name, _, _ := strings.Cut(d.version, "-"); name {
-	case "js", "ios", "osx", "tvos", "watchos", "andr", "rn", "flutter", "roku":
+	case "ios", "osx", "tvos", "watchos", "andr", "rn", "flutter", "roku":
 		return true
 	}
 	return false
