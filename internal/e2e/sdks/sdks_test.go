@@ -78,6 +78,7 @@ func cases() []sdk {
 	return []sdk{
 		{command: "node browser.mjs segment", topics: segment, common: browser},
 		{command: "node browser.mjs segment batching", topics: segment, common: browser},
+		{command: "node browser.mjs segment-snippet", topics: segment, common: browser},
 		{command: "node browser.mjs rudderstack", topics: rudderWeb, common: withSession},
 		{command: "node browser.mjs rudderstack beacon", topics: rudderWeb, common: withSession, noRetries: true},
 		{command: "node browser.mjs snowplow", topics: snowplowWeb, common: withPageview},

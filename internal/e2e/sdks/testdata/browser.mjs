@@ -2,6 +2,7 @@
 // standard input ends. A request that leaves loopback fails the run.
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { buildSync } from "esbuild";
 import { chromium } from "playwright-core";
@@ -16,11 +17,15 @@ const [script] = buildSync({
   define: { COLLECTOR: JSON.stringify(COLLECTOR), KEY: JSON.stringify(KEY), MODE: JSON.stringify(mode) },
 }).outputFiles;
 
+const scripts = {
+  "/sdk.js": script.text,
+  "/standalone.js": readFileSync("node_modules/@segment/analytics-next/dist/umd/standalone.js"),
+};
 const shop = createServer((request, response) => {
-  const isScript = request.url === "/sdk.js";
+  const isScript = request.url in scripts;
   response.setHeader("Content-Type", `${isScript ? "text/javascript" : "text/html"}; charset=utf-8`);
   response.setHeader("Referrer-Policy", "unsafe-url");
-  response.end(isScript ? script.text : `<!doctype html><title>Shoes</title><script type="module" src="/sdk.js"></script>`);
+  response.end(isScript ? scripts[request.url] : `<!doctype html><title>Shoes</title><script type="module" src="/sdk.js"></script>`);
 }).listen(0, "127.0.0.1");
 await once(shop, "listening");
 
