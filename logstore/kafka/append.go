@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"footfall/logstore"
@@ -54,6 +55,7 @@ func (l *Log) Append(ctx context.Context, records []logstore.Record) error {
 	if l.life.Err() != nil {
 		return errClosed
 	}
+	defer prometheus.NewTimer(l.metrics.appendSeconds).ObserveDuration()
 	bounded, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	c, ok := l.calls.Get().(*call)
@@ -143,7 +145,7 @@ func (l *Log) findDuplicates(c *call, mine *outcome) []*outcome {
 			if probe.Found = true; !slices.Contains(awaited, first) {
 				awaited = append(awaited, first)
 			}
-		} else if len(l.sent) < maxFreshKeys {
+		} else if len(l.sent) < l.cluster.maxFreshKeys {
 			l.sent[probe.Key] = mine
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -124,7 +125,7 @@ type partition struct {
 	// Readers see the offsets from start up to end. All before end are judged,
 	// and it moves under Log.mu.
 	start, end  atomic.Int64
-	newest      atomic.Int64 // Kafka's end at the last fetch
+	newest      atomic.Int64 // Kafka's end when last heard of
 	storedBytes atomic.Int64
 	rawBytes    atomic.Int64 // of all records before end
 
@@ -134,10 +135,13 @@ type partition struct {
 	heldFrom, freshFrom int64
 }
 
-// behind reports a partition that takes no appends until the follower has come
-// closer. Otherwise readers could trail without bound, and judging would slow
+// maxLag is how many records the follower may trail a partition that takes
+// appends. Otherwise readers could trail without bound, and judging would slow
 // down as stamps reach back past the keys in memory.
-func (p *partition) behind() bool { return p.newest.Load()-p.end.Load() > maxFreshKeys/4 }
+const maxLag = 100_000
+
+func (p *partition) lag() int64   { return max(0, p.newest.Load()-p.end.Load()) }
+func (p *partition) behind() bool { return p.lag() > maxLag }
 
 // earliest is the position before which retention has deleted the events.
 func (p *partition) earliest() logstore.Position {
@@ -149,12 +153,25 @@ func (p *partition) earliest() logstore.Position {
 
 func partitionID(topic uuid.UUID, number int) string { return fmt.Sprintf("%s/%d", topic, number) }
 
+// grownKey records that a topic has reached a number of partitions. Of two
+// changes that race, the later replaces the topic's value and may name fewer,
+// which would hide the events of the others. These keys only add up.
+func grownKey(topic uuid.UUID, partitions int) string {
+	return grownPrefix + partitionID(topic, partitions)
+}
+
 // readCatalog builds the catalog that State describes, keeping the partitions of the old one.
 func (l *Log) readCatalog(old *catalog) (*catalog, error) {
 	next := &catalog{topics: map[string]*topic{}}
-	stored := l.state.list(topicPrefix)
+	stored, grown := l.state.list(topicPrefix), map[string]int{}
+	for key := range l.state.list(grownPrefix) {
+		id, count, _ := strings.Cut(strings.TrimPrefix(key, grownPrefix), "/")
+		partitions, _ := strconv.Atoi(count)
+		grown[id] = max(grown[id], partitions)
+	}
 	for _, key := range slices.Sorted(maps.Keys(stored)) {
 		meta, err := decode[topicMeta](key, stored[key])
+		meta.Config.Partitions = max(meta.Config.Partitions, grown[meta.ID.String()])
 		if err = cmp.Or(err, meta.Config.Validate()); err != nil {
 			return nil, err
 		}
@@ -176,7 +193,8 @@ func (l *Log) readCatalog(old *catalog) (*catalog, error) {
 	return next, nil
 }
 
-// updateCatalog puts State's topics into effect.
+// updateCatalog puts State's topics into effect. The catalog stays the same one
+// while they do: others take a new one for a reason to distrust what they found.
 func (l *Log) updateCatalog() {
 	l.updating.Lock()
 	defer l.updating.Unlock()
@@ -184,6 +202,9 @@ func (l *Log) updateCatalog() {
 	next, err := l.readCatalog(old)
 	if err != nil {
 		l.cluster.Logger.Error("cannot follow a change of topics", "error", err)
+		return
+	}
+	if maps.EqualFunc(old.topics, next.topics, func(a, b *topic) bool { return a.ID == b.ID && a.Config == b.Config }) {
 		return
 	}
 	var changed []string

@@ -32,7 +32,6 @@ func (l *Log) catchUp(ctx context.Context) {
 
 // serveCatchUps lets all callers that are waiting share one round trip.
 func (l *Log) serveCatchUps() {
-	var failed time.Time
 	for {
 		var waiting []chan struct{}
 		select {
@@ -49,13 +48,19 @@ func (l *Log) serveCatchUps() {
 				more = false
 			}
 		}
-		if time.Since(failed) >= catchUpRest && l.reachEnds() != nil {
-			failed = time.Now()
+		if !l.resting() && l.reachEnds() != nil {
+			l.catchUpFailed.Store(new(time.Now()))
 		}
 		for _, done := range waiting {
 			close(done)
 		}
 	}
+}
+
+// resting reports whether a catch-up has just failed.
+func (l *Log) resting() bool {
+	failed := l.catchUpFailed.Load()
+	return failed != nil && time.Since(*failed) < catchUpRest
 }
 
 func (l *Log) reachEnds() error {

@@ -65,7 +65,7 @@ func (l *Log) checkpointOrWarn(ctx context.Context) bool {
 	}
 	err := l.publish(ctx, l.keys.unsaved)
 	if err == nil {
-		err = l.keys.saveCheckpoint(l.keys.unsaved, l.behindOthers(l.keys.unsaved))
+		err = l.keys.saveCheckpoint(l.keys.unsaved, l.behindOthers(ctx, l.keys.unsaved))
 	}
 	if err != nil {
 		if ctx.Err() == nil {
@@ -103,9 +103,14 @@ func (s *state) sharedMark(p *partition) mark {
 	return m
 }
 
-func (l *Log) behindOthers(c *checkpoint) bool {
-	for p, m := range c.marks {
-		if l.state.sharedMark(p).Next > m.Next+maxFreshKeys {
+// behindOthers reports whether the keys topic may have keys that a checkpoint
+// lacks. A gateway that is cut off hears of none, so Kafka must answer.
+func (l *Log) behindOthers(ctx context.Context, c *checkpoint) bool {
+	if l.state.sync(ctx) != nil {
+		return true
+	}
+	for _, p := range l.catalog.Load().partitions {
+		if l.state.sharedMark(p).Next > c.marks[p].Next {
 			return true
 		}
 	}
@@ -174,14 +179,18 @@ func parseDroppedKey(key string) (id string, r offsetRange, err error) {
 	return id, r, err
 }
 
-// obsolete returns deletions for the verdicts on deleted topics and expired offsets.
+// obsolete returns deletions for what State has on deleted topics and expired offsets.
 func (l *Log) obsolete() map[string][]byte {
 	// In this order: a topic is in State before any verdict on it.
-	marks, dropped := l.state.list(judgedPrefix), l.state.list(droppedPrefix)
+	marks, dropped, grown := l.state.list(judgedPrefix), l.state.list(droppedPrefix), l.state.list(grownPrefix)
 	l.updateCatalog()
 	live, deletions := map[string]*partition{}, map[string][]byte{}
 	for _, p := range l.catalog.Load().partitions {
 		live[p.id] = p
+		delete(grown, grownKey(p.address.id, int(p.number)+1))
+	}
+	for key := range grown {
+		deletions[key] = nil
 	}
 	for key := range marks {
 		if live[strings.TrimPrefix(key, judgedPrefix)] == nil {

@@ -75,6 +75,13 @@ func (o Options) explain(action string, err error) error {
 	return unavailable(fmt.Errorf("cannot %s: %s: %w", action, cause, err))
 }
 
+// Refused reports an error that Kafka itself gave and calls lasting, such as a
+// wrong login, a missing right or too few brokers.
+func Refused(err error) bool {
+	refusal, ok := errors.AsType[*kerr.Error](err)
+	return ok && !refusal.Retriable
+}
+
 // retry repeats an attempt until it succeeds, Kafka refuses for good or patience
 // ends. A caller that leaves does not cut an attempt short, since that would
 // close a connection that others share.
@@ -84,7 +91,7 @@ func retry(ctx context.Context, attempt func(ctx context.Context, again bool) er
 	var last error
 	for {
 		err := attempt(bounded, last != nil)
-		if refusal, ok := errors.AsType[*kerr.Error](err); err == nil || ok && !refusal.Retriable || errors.Is(err, kgo.ErrClientClosed) {
+		if err == nil || Refused(err) || errors.Is(err, kgo.ErrClientClosed) {
 			return err
 		}
 		if last == nil || bounded.Err() == nil { // the deadline says less than what came before it

@@ -35,7 +35,10 @@ func TestIntegrationRefusalsNameTheirCause(t *testing.T) {
 	} {
 		t.Run(words, func(t *testing.T) {
 			t.Parallel()
-			wantError(t, tryOpen(t, change(newFleet(t))), words)
+			err := tryOpen(t, change(newFleet(t)))
+			if wantError(t, err, words); Refused(err) == (strings.Contains(words, "unreachable") || strings.Contains(words, "trusted")) {
+				t.Fatalf("Refused is %v for %v", Refused(err), err)
+			}
 		})
 	}
 }
@@ -117,6 +120,10 @@ func TestIntegrationFrozenBroker(t *testing.T) {
 	logtest.Eventually(t, "readiness names the cause", func() bool { return strings.Contains(fmt.Sprint(insist.Ready(t.Context())), "--min-insync") })
 	if err := insist.Put(t.Context(), map[string][]byte{"key": []byte("refused")}); !errors.Is(err, logstore.ErrUnavailable) {
 		t.Fatalf("a Put without a quorum: %v", err)
+	}
+	wantError(t, insist.CreateTopics(t.Context(), logstore.TopicConfig{}, "b"), "write to "+insist.state.address.topic)
+	if topics, _ := insist.cluster.admin.ListTopics(t.Context(), strict.Prefix+"b"); topics.Has(strict.Prefix + "b") {
+		t.Fatal("a creation without a quorum went on to the controller")
 	}
 
 	logtest.Must(t, broker.Thaw())

@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -11,9 +12,6 @@ import (
 	"footfall/logstore"
 	"footfall/logstore/dupkeys"
 )
-
-// A checkpoint begins at half of maxFreshKeys, and the follower waits for it at the whole.
-const maxFreshKeys = 400_000
 
 // keySet holds the last place of each key.
 type keySet struct {
@@ -66,18 +64,26 @@ func (l *Log) follow() {
 func (l *Log) hasRoom() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.fresh.places) >= maxFreshKeys/2 {
+	if len(l.fresh.places) >= l.cluster.maxFreshKeys/2 {
 		select {
 		case l.checkpointNow <- struct{}{}:
 		default:
 		}
 	}
-	return len(l.fresh.places) < maxFreshKeys
+	return len(l.fresh.places) < l.cluster.maxFreshKeys
 }
 
 // take judges what was fetched of a topic, and reports whether there was anything.
 func (l *Log) take(fetched kgo.FetchTopic) (moved bool) {
 	for _, part := range fetched.Partitions {
+		// New events may fill the partition again before its end is next compared.
+		if loss, ok := errors.AsType[*kgo.ErrDataLoss](part.Err); ok {
+			for _, p := range l.catalog.Load().partitions {
+				if p.topic == loss.Topic && p.number == loss.Partition {
+					l.reportLoss(p, loss.ResetTo, loss.ConsumedTo)
+				}
+			}
+		}
 		for len(part.Records) > 0 {
 			t := l.catalog.Load().topics[strings.TrimPrefix(fetched.Topic, l.cluster.Prefix)]
 			if t == nil || t.ID != fetched.TopicID || int(part.Partition) >= len(t.partitions) {
@@ -121,6 +127,7 @@ func (l *Log) judge(ctx context.Context, p *partition, records []*kgo.Record) er
 			}
 			if offset, ok := earlier[s.key]; duplicate || ok && offset >= s.seen {
 				p.dropped = p.dropped.add(offsetRange{r.Offset, r.Offset + 1})
+				l.metrics.duplicates.Inc()
 			}
 			l.fresh.places[s.key] = place{p.serial, r.Offset}
 			l.fresh.maxClaimedMs = max(l.fresh.maxClaimedMs, cmp.Or(s.claimedMs, r.Timestamp.UnixMilli()))

@@ -30,7 +30,7 @@ func (l *Log) keepHealth() {
 	for pause(l.life, healthEvery) {
 		if l.checkHealth(l.life); time.Since(measured) >= sizesEvery && *l.health.Load() == nil {
 			l.measure(l.life)
-			l.reportLosses(l.life)
+			l.compareEnds(l.life)
 			measured = time.Now()
 		}
 	}
@@ -41,11 +41,13 @@ func (l *Log) keepHealth() {
 func (l *Log) checkHealth(ctx context.Context) {
 	known := l.catalog.Load()
 	_, err := l.state.writer.send(ctx, map[string][]byte{probeKey: {}})
-	if err == nil {
+	outdated := false
+	if l.lastProbe.Store(new(err)); err == nil {
 		err = l.checkTopics(ctx, known)
+		outdated = l.catalog.Load() != known
 	}
 	before := l.health.Load()
-	if before != nil && err != nil && (ctx.Err() != nil || l.catalog.Load() != known) {
+	if before != nil && err != nil && (ctx.Err() != nil || outdated) {
 		return // closing, or a topic was deleted meanwhile
 	}
 	l.health.Store(&err)
@@ -54,6 +56,26 @@ func (l *Log) checkHealth(ctx context.Context) {
 	} else if err == nil && !wasWell {
 		l.cluster.Logger.Info("Kafka takes events again")
 	}
+}
+
+// proveQuorum writes, which also brings State up to date. Beacons queue up behind
+// the creation of a topic, so without a quorum it fails sooner than Kafka's
+// controller would, and at once for all but the first.
+func (l *Log) proveQuorum(ctx context.Context) error {
+	if err := *l.lastProbe.Load(); err != nil {
+		return err
+	}
+	limit := patience
+	if l.resting() { // the listing before it has used up a part
+		limit -= catchUpPatience
+	}
+	bounded, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	err := l.state.writer.put(bounded, map[string][]byte{probeKey: {}})
+	if err != nil && ctx.Err() == nil {
+		l.lastProbe.Store(&err)
+	}
+	return err
 }
 
 // checkTopics also learns what retention has deleted.
@@ -121,9 +143,10 @@ func (l *Log) expire(p *partition, start int64) {
 	p.start.Store(start)
 }
 
-// reportLosses notices a partition that has become shorter than what was read
-// from it, as after a power cut to all of its replicas.
-func (l *Log) reportLosses(ctx context.Context) {
+// compareEnds learns how far the follower trails, which one that has stalled
+// does not tell. It also notices a partition that has become shorter than what
+// was read from it, as after a power cut to all of its replicas.
+func (l *Log) compareEnds(ctx context.Context) {
 	partitions := l.catalog.Load().partitions
 	judged := make([]int64, len(partitions))
 	for i, p := range partitions {
@@ -133,11 +156,18 @@ func (l *Log) reportLosses(ctx context.Context) {
 	defer cancel()
 	ends, _ := l.cluster.offsets(ctx, latest, addresses(partitions)...)
 	for i, p := range partitions {
-		if end, ok := ends[p.address]; ok && end < judged[i] {
-			l.cluster.Logger.Error("Kafka has lost acknowledged events and will use their offsets again: move this partition's readers back",
-				"topic", p.name, "partition", p.number, "from", p.offset(end), "until", p.offset(judged[i]))
+		if end, ok := ends[p.address]; ok {
+			if p.newest.Store(end); end < judged[i] {
+				l.reportLoss(p, end, judged[i])
+			}
 		}
 	}
+}
+
+func (l *Log) reportLoss(p *partition, from, until int64) {
+	l.metrics.losses.Inc()
+	l.cluster.Logger.Error("Kafka has lost acknowledged events and will use their offsets again: move this partition's readers back",
+		"topic", p.name, "partition", p.number, "from", p.offset(from), "until", p.offset(until))
 }
 
 // measure learns the size of each partition's largest replica. That takes a

@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"flag"
 	"log/slog"
 	"net/http/httptest"
 	"os"
@@ -36,6 +37,8 @@ var shared struct {
 }
 
 func TestMain(m *testing.M) {
+	// The tests mostly wait for Kafka, so more of them fit than there are cores.
+	_ = flag.Set("test.parallel", "4")
 	m.Run()
 	if shared.cluster != nil {
 		shared.cluster.Close()

@@ -39,7 +39,7 @@ type manifest struct {
 	Topic uuid.UUID       `json:"topic"`
 	Runs  []dupkeys.Run   `json:"runs"`
 	Marks map[string]mark `json:"marks"`
-	// Current is when it last had about all that the keys topic had.
+	// Current is when it last had all that the keys topic had.
 	Current time.Time `json:"current"`
 }
 

@@ -30,8 +30,7 @@ type office struct {
 // this gateway is it. The address is empty while there is none, and that of a
 // dead leader until another has taken over.
 func (l *Log) Leader() (address string, self bool) {
-	current, _ := decode[office](leaderKey, l.state.get(leaderKey))
-	mine := l.candidacy.Load()
+	current, mine := l.office(), l.candidacy.Load()
 	if mine == nil || mine.address != current.Address {
 		return current.Address, false
 	}
@@ -82,8 +81,7 @@ func (l *Log) campaign(ctx context.Context, mine office, served int64, heard <-c
 		case current == mine:
 			return true
 		case current.Address == "" || current.Producer == served || time.Since(lastHeard) >= takeOverAfter:
-			claim := []kgo.Record{{Key: []byte(leaderKey), Value: encode(mine)}}
-			_, err = l.cluster.write(ctx, l.state.address, &producer{id: current.Producer, epoch: 1}, claim)
+			err = l.claim(ctx, current, mine)
 		}
 		if err != nil && ctx.Err() == nil {
 			l.cluster.Logger.Warn("cannot stand for leader of the fleet", "error", err)
@@ -96,6 +94,24 @@ func (l *Log) campaign(ctx context.Context, mine office, served int64, heard <-c
 			return false
 		}
 	}
+}
+
+// claim asks for an office that is still the current one. Kafka forgets a
+// producer after a day, so a gateway that was cut off for longer could otherwise
+// succeed a leader long gone, and leave the present one unfenced.
+func (l *Log) claim(ctx context.Context, current, mine office) error {
+	if err := l.state.sync(ctx); err != nil || l.office() != current {
+		return err
+	}
+	claim := []kgo.Record{{Key: []byte(leaderKey), Value: encode(mine)}}
+	_, err := l.cluster.write(ctx, l.state.address, &producer{id: current.Producer, epoch: 1}, claim)
+	return err
+}
+
+// office is zero before the first election.
+func (l *Log) office() office {
+	current, _ := decode[office](leaderKey, l.state.get(leaderKey))
+	return current
 }
 
 // serve runs one term. The claim is applied, and so is all that came before it.
@@ -117,7 +133,9 @@ func (l *Log) serve(ctx context.Context, mine office, run func(context.Context, 
 	for beat := time.Tick(heartbeatEvery); term.Err() == nil; {
 		select {
 		case <-beat:
-			if _, err := w.send(term, map[string][]byte{leaderKey: encode(mine)}); err != nil {
+			if l.office() != mine { // never two leaders for long, even if Kafka has lost the fence
+				resign(ErrNotLeader)
+			} else if _, err := w.send(term, map[string][]byte{leaderKey: encode(mine)}); err != nil {
 				resign(ErrNotLeader)
 			}
 		case <-returned:

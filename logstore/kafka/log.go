@@ -50,10 +50,13 @@ type Log struct {
 	sent map[logstore.DupKey]*outcome
 	keys *keyStore
 
+	metrics       metrics
 	calls         sync.Pool
 	checkpointNow chan struct{}
 	catchUps      chan chan struct{}
+	catchUpFailed atomic.Pointer[time.Time]
 	health        atomic.Pointer[error]
+	lastProbe     atomic.Pointer[error] // the part of health that is common to all topics
 	candidacy     atomic.Pointer[candidacy]
 
 	life    context.Context
@@ -92,6 +95,7 @@ func Open(ctx context.Context, opts Options) (_ *Log, err error) {
 func newLog(ctx context.Context) *Log {
 	l := &Log{fresh: newKeySet(), held: newKeySet(), sent: map[logstore.DupKey]*outcome{},
 		checkpointNow: make(chan struct{}, 1), catchUps: make(chan chan struct{})}
+	l.metrics = newMetrics(l)
 	l.life, l.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	return l
 }
@@ -152,6 +156,7 @@ func (l *Log) start(ctx context.Context) (err error) {
 	l.checkHealth(ctx)
 	l.workers.Go(l.keepHealth)
 	l.catchUp(ctx)
+	l.metrics.register(c.Metrics)
 	return nil
 }
 
@@ -165,6 +170,7 @@ func (l *Log) Watch(topics ...string) (<-chan struct{}, func()) { return l.watch
 // a last checkpoint only shortens the next start.
 func (l *Log) Close() error {
 	l.closing.Do(func() {
+		l.metrics.unregister(l.cluster.Metrics)
 		l.stop(errClosed)
 		l.workers.Wait()
 		ctx, cancel := context.WithTimeout(context.Background(), patience)

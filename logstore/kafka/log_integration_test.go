@@ -128,10 +128,11 @@ func TestIntegrationRetryAfterAddedPartitions(t *testing.T) {
 func TestIntegrationManyKeysLeaveMemory(t *testing.T) {
 	t.Parallel()
 	opts := newFleet(t)
+	opts.maxFreshKeys = 4000
 	l := join(t, opts)
 	create(t, l, "a", 1)
-	const batch = 10_000
-	for i := range maxFreshKeys/batch + 5 {
+	const batch = 100
+	for i := range 3 * opts.maxFreshKeys / batch {
 		logtest.Must(t, l.Append(t.Context(), logtest.Records("a", "", fmt.Sprint(i, "-"), batch)))
 	}
 	first := scoped(logtest.Record("a", "", "0-0").DupKey, l.catalog.Load().topics["a"].KeyScope)
@@ -142,7 +143,7 @@ func TestIntegrationManyKeysLeaveMemory(t *testing.T) {
 		return !held && l.sent[first] == nil
 	})
 	for _, gateway := range []*Log{l, join(t, opts)} {
-		want(t, appendIDs(t, gateway, "0-0", "19-9999"), "0-0", "19-9999")
+		want(t, appendIDs(t, gateway, "0-0", "19-99"), "0-0", "19-99")
 	}
 }
 
@@ -156,7 +157,7 @@ func TestIntegrationGatewayThatTrailsSaysSo(t *testing.T) {
 	trailing.follower.PauseFetchTopics(opts.Prefix + "a")
 	appendIDs(t, ahead, "y")
 	_, cursor := logtest.ReadAll(t, ahead, logstore.Span{Topic: "a"})
-	trailing.catalog.Load().partitions[0].newest.Store(maxFreshKeys)
+	trailing.catalog.Load().partitions[0].newest.Store(2 * maxLag)
 
 	brief, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()

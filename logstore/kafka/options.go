@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
@@ -41,6 +42,11 @@ type Options struct {
 	// What it lacks is loaded from Kafka.
 	Dir    string
 	Logger *slog.Logger
+	// Metrics, if set, has the log's metrics for as long as it is open.
+	Metrics prometheus.Registerer
+
+	// A checkpoint begins at half of maxFreshKeys, and the follower waits for it at the whole.
+	maxFreshKeys int
 }
 
 var prefixPattern = regexp.MustCompile(`^[A-Za-z0-9._-]{1,100}$`)
@@ -57,6 +63,7 @@ func (o Options) withDefaults() (Options, error) {
 	o.Prefix = cmp.Or(o.Prefix, DefaultPrefix)
 	o.Replicas = cmp.Or(o.Replicas, 3)
 	o.MinInSync = cmp.Or(o.MinInSync, min(2, o.Replicas))
+	o.maxFreshKeys = cmp.Or(o.maxFreshKeys, 400_000)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	switch {
 	case len(o.Brokers) == 0:

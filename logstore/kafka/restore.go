@@ -81,7 +81,7 @@ func (l *Log) loadDropped(partitions map[string]*partition) error {
 
 // loadKeys copies from the keys topic what lies between the local marks and these.
 func (l *Log) loadKeys(ctx context.Context, marks map[string]mark) error {
-	// slack covers clocks that differ, and a copy that was a little behind.
+	// slack covers clocks that differ, and keys whose mark was still on its way.
 	const slack, keysPerRun, keyBytes = time.Hour, 1 << 20, len(logstore.DupKey{})
 	k := l.keys
 	from, err1 := l.cluster.offset(ctx, k.address, max(0, k.manifest.Current.Add(-slack).UnixMilli()))

@@ -37,17 +37,22 @@ func (o Options) settings(config logstore.TopicConfig) settings {
 		codec = "uncompressed"
 	}
 	segmentBytes := min(max(config.SegmentBytes, maxBatchBytes), math.MaxInt32) // a batch must fit
+	// By default Kafka refuses a time over an hour ahead, and one such event from
+	// a wrong clock would stop a move or a spool for good.
+	anyTime := number(math.MaxInt64)
 	return settings{
-		"cleanup.policy":                 new("delete"),
-		"compression.type":               &codec,
-		"max.message.bytes":              number(maxBatchBytes),
-		"message.timestamp.type":         new("CreateTime"),
-		"min.insync.replicas":            number(int64(o.MinInSync)),
-		"retention.bytes":                number(retentionBytes),
-		"retention.ms":                   number(retentionMs),
-		"segment.bytes":                  number(segmentBytes),
-		"segment.ms":                     number(max(config.SegmentAge.Milliseconds(), 1)),
-		"unclean.leader.election.enable": new("false"),
+		"message.timestamp.after.max.ms":  anyTime,
+		"message.timestamp.before.max.ms": anyTime,
+		"cleanup.policy":                  new("delete"),
+		"compression.type":                &codec,
+		"max.message.bytes":               number(maxBatchBytes),
+		"message.timestamp.type":          new("CreateTime"),
+		"min.insync.replicas":             number(int64(o.MinInSync)),
+		"retention.bytes":                 number(retentionBytes),
+		"retention.ms":                    number(retentionMs),
+		"segment.bytes":                   number(segmentBytes),
+		"segment.ms":                      number(max(config.SegmentAge.Milliseconds(), 1)),
+		"unclean.leader.election.enable":  new("false"),
 	}
 }
 

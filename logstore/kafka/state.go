@@ -23,6 +23,7 @@ const (
 	leaderKey     = "leader"
 	probeKey      = "probe"
 	topicPrefix   = "topic/"
+	grownPrefix   = "grown/"
 	judgedPrefix  = "judged/"
 	droppedPrefix = "dropped/"
 	userPrefix    = "state/" // logstore.State

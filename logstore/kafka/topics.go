@@ -73,7 +73,7 @@ func (l *Log) currentTopic(ctx context.Context, name string) (*topic, error) {
 // CreateTopics implements logstore.Admin. When two gateways race, one gets
 // ErrTopicExists, and its other topics may have been created.
 func (l *Log) CreateTopics(ctx context.Context, config logstore.TopicConfig, names ...string) error {
-	if err := cmp.Or(config.Validate(), l.state.sync(ctx)); err != nil {
+	if err := cmp.Or(config.Validate(), l.proveQuorum(ctx)); err != nil {
 		return err
 	}
 	for i, name := range names {
@@ -132,7 +132,7 @@ func (l *Log) ConfigureTopic(ctx context.Context, name string, config logstore.T
 	if meta.Config = config; made.id != t.ID { // it was deleted behind our back
 		meta = newTopicMeta(made.id, config)
 	}
-	return l.state.writer.put(ctx, map[string][]byte{topicPrefix + name: encode(meta)})
+	return l.state.writer.put(ctx, map[string][]byte{topicPrefix + name: encode(meta), grownKey(meta.ID, config.Partitions): {}})
 }
 
 // DeleteTopic implements logstore.Admin. The events go first, so that after a
