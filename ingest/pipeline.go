@@ -113,7 +113,10 @@ func (p *pipeline) accept(m *message.Message) *message.Fault {
 	record.Key = cmp.Or(e.VisitorID, e.UserID, e.ID)
 	// A back end that gives both address and agent is passing on a browser's event.
 	known := !p.sender.Backend && !m.Relayed || client.Addr.IsValid() && e.UserAgent != ""
-	if e.VisitorID == "" && e.UserID == "" && known && !m.Anonymous {
+	// Hints mark the tracker's events. Without storage it knows the user on some
+	// pages only, and signing in must not split the visit.
+	unnamed := e.UserID == "" || m.Fields[message.Hints] != "" && e.SessionID == ""
+	if e.VisitorID == "" && unnamed && known && !m.Anonymous {
 		p.saltMissed = p.salt == nil
 		e.VisitorID = p.visitorHash(p.salt, e, client.Addr)
 	}

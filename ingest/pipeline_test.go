@@ -201,6 +201,7 @@ func TestVisitorHash(t *testing.T) {
 	equal(t, "a mapped address", visitor("", mapped), first)
 	equal(t, "passed on", visitor(`,"ip":"81.2.69.142","user_agent":"`+chrome+`"`, backend), first)
 	equal(t, "a user", visitor(`,"user_id":"u"`, browser), "")
+	equal(t, "a user of the cookieless tracker", visitor(`,"user_id":"u","hints":{"touch_points":0}`, browser), first)
 	equal(t, "a back end's own", visitor("", backend), "")
 
 	distinct := map[string]bool{"": true, first: true}
