@@ -184,6 +184,7 @@ paths:
     options: *sdkPreflight
   /v1/b: *segmentBatch
   /v1/import: *segmentBatch
+  /v1/import/: *segmentBatch
   /beacon/v1/batch: *segmentBatch
   /v1/m:
     servers: *public

@@ -24,7 +24,7 @@ func (a *API) addSDKRoutes(r router) {
 		add("POST /v1/"+kind, a.postSegment(kind))
 		add("POST /v1/"+kind[:1], a.postSegment(kind))
 	}
-	for _, path := range []string{"/v1/batch", "/v1/b", "/v1/import", "/beacon/v1/batch"} {
+	for _, path := range []string{"/v1/batch", "/v1/b", "/v1/import", "/v1/import/", "/beacon/v1/batch"} {
 		add("POST "+path, a.postSegment(""))
 	}
 	add("POST /v1/m", discardMetrics)

@@ -93,3 +93,11 @@ func TestRudderSettingsHaveWhatItsAppSDKsRequire(t *testing.T) {
 		}
 	}
 }
+
+func TestSegmentsJavaSDKEndsItsPathInASlash(t *testing.T) {
+	f := start(t)
+	reply := f.request(f.public, "POST /v1/import/", `{"batch":[{"type":"page"}],"sequence":1}`, basic("shop")).is(http.StatusOK)
+	if result := decode[ingest.Result](reply); result.Accepted != 1 {
+		t.Errorf("%+v", result)
+	}
+}
