@@ -53,7 +53,8 @@ func (l *Log) Backup(ctx context.Context, w io.Writer) error {
 		}
 	}
 	if m.Journal = nil; m.TierOwner != 0 {
-		m.TierOwner = randomID() // a restored copy must not write to the tier unasked
+		// A restored copy catches up with the tier, and must not write to it unasked.
+		m.TierOwner, m.TierGuest, m.LastGeneration = randomID(), true, 0
 	}
 	data, err := m.encode()
 	for i := 0; i < 2 && err == nil; i++ {

@@ -35,7 +35,9 @@ type manifest struct {
 	// TierOwner is set once the log has had a tier, and tells this data folder
 	// from those restored from it. TierTrash then names deleted topics that may
 	// still have objects there.
-	TierOwner uint64   `json:"tier_owner,omitempty"`
+	TierOwner uint64 `json:"tier_owner,omitempty"`
+	// TierGuest is a restored folder that has not taken its tier over.
+	TierGuest bool     `json:"tier_guest,omitempty"`
 	TierTrash []string `json:"tier_trash,omitempty"`
 
 	Keys  []dupkeys.Run     `json:"keys,omitempty"`

@@ -84,7 +84,7 @@ func (l *Log) loadManifest() (*manifest, error) {
 				l.opts.Logger.Warn("a copy of the manifest is written anew", "file", l.manifests.path(i), "error", fault)
 			}
 		}
-		if l.tier != nil && l.opts.TierTakeOver {
+		if l.tier != nil && (l.opts.TierTakeOver || m.neverStarted()) {
 			return l.tier.join(m)
 		}
 		return m, nil

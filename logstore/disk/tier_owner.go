@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,14 +9,14 @@ import (
 	"footfall/internal/objstore"
 )
 
-// A tier's description is a manifest with only the log's identity and topics,
-// and the data folder that may write there. It is kept twice.
+// A tier's description is a manifest with only the log's identity, topics and
+// state, and the data folder that may write there. It is kept twice.
 func descriptionKeys() []string { return []string{"manifest.0", "manifest.1"} }
 
 // describe encodes a description. With heads it also says how far each
 // partition has come, by which a copy that has fallen behind is noticed.
 func describe(m *manifest, heads bool) []byte {
-	m = &manifest{LogID: m.LogID, TierOwner: m.TierOwner, LastPartitionID: m.LastPartitionID, Topics: m.clone().Topics}
+	m = &manifest{LogID: m.LogID, TierOwner: m.TierOwner, LastPartitionID: m.LastPartitionID, Topics: m.clone().Topics, State: m.State}
 	for meta := range m.partitions {
 		meta.Epochs, meta.LocalFrom, meta.Head = meta.epochsBefore(meta.Head.Next), 0, head{Next: meta.Head.Next}
 		if !heads {
@@ -108,13 +107,19 @@ func (t *tier) join(m *manifest) (*manifest, error) {
 		return nil, fmt.Errorf("%s holds segments but no whole manifest: put one back, or copy its topics folder into a data folder and run footfall repair", t.store)
 	case m == nil:
 		if m = newManifest(); theirs != nil {
-			m.LogID = theirs.LogID
+			m.LogID, m.TierOwner, m.TierGuest = theirs.LogID, randomID(), true
 		}
 	}
-	if theirs == nil || theirs.LogID != m.LogID {
+	// A former owner never takes the tier back, whatever its settings still say.
+	if theirs == nil || theirs.LogID != m.LogID || !m.TierGuest && m.TierOwner != theirs.TierOwner {
 		return m, nil
 	}
-	m = m.clone()
+	before, m := m, m.clone()
+	if m.neverStarted() {
+		if err := t.dropDeleted(m, theirs); err != nil {
+			return nil, err
+		}
+	}
 	for _, topic := range theirs.Topics {
 		if slices.Contains(m.TierTrash, topic.Name) {
 			continue
@@ -123,12 +128,41 @@ func (t *tier) join(m *manifest) (*manifest, error) {
 		}
 	}
 	m.LastPartitionID = max(m.LastPartitionID, theirs.LastPartitionID)
-	m.TierOwner = cmp.Or(m.TierOwner, randomID())
-	t.log.opts.Logger.Info("joining the log in the tier", "tier", t.store.String(), "topics", len(theirs.Topics))
+	if m.neverStarted() && m.events() > before.events() {
+		// Readers' progress must be as new as the events, or visits would be written again.
+		m.State = theirs.State
+		t.log.opts.Logger.Warn("restored from the tier", "tier", t.store.String(),
+			"events", m.events(), "events_known_not_to_be_in_it", max(0, theirs.events()-m.events()))
+	}
 	if !t.log.opts.TierTakeOver {
 		return m, nil
 	}
+	m.TierGuest = false
 	return m, t.writeDescription(ctx, m)
+}
+
+// neverStarted holds for a restored folder until its first start.
+func (m *manifest) neverStarted() bool { return m.TierGuest && m.LastGeneration == 0 }
+
+// events counts the offsets that were ever synced.
+func (m *manifest) events() (n int64) {
+	for meta := range m.partitions {
+		n += meta.Head.Next
+	}
+	return n
+}
+
+// dropDeleted sets aside the topics of a backup that the log has deleted since.
+func (t *tier) dropDeleted(m, theirs *manifest) (err error) {
+	m.Topics = slices.DeleteFunc(m.Topics, func(topic topicMeta) bool {
+		id := topic.Partitions[0].ID
+		deleted := id <= theirs.LastPartitionID && theirs.partition(topic.Name, 0, id) == nil
+		if deleted {
+			err = errors.Join(err, t.log.setAside(t.log.path(topicsDir, topic.Name)))
+		}
+		return deleted
+	})
+	return err
 }
 
 func (t *tier) joinTopic(m *manifest, theirs topicMeta, found map[string][]segment) error {

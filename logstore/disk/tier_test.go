@@ -1,6 +1,8 @@
 package disk
 
 import (
+	"archive/tar"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -17,6 +19,7 @@ import (
 	"footfall/internal/vfs"
 	"footfall/internal/vfs/crashfs"
 	"footfall/logstore"
+	"footfall/logstore/logtest"
 )
 
 // flakyStore is a real folder store that can be down, or garble what it is given.
@@ -118,7 +121,8 @@ func TestTierUploadsDropsAndRestores(t *testing.T) {
 		settle(4 * time.Minute)
 
 		// The old machine comes back, and must not touch what the new one wrote.
-		old := open(t, simDir, tiered(fs, store))
+		takeOver.FS = fs
+		old := open(t, simDir, takeOver)
 		if settle(4 * time.Minute); old.TierError() == nil || len(files(t, fs, simDir+"/topics")) == 0 {
 			t.Fatal("two logs share the tier")
 		}
@@ -369,6 +373,43 @@ func TestHangingTierTurnsReadersAway(t *testing.T) {
 		started := time.Now()
 		if _, err := log.Read(t.Context(), logstore.Span{Topic: "a"}, nil); !errors.Is(err, errTierBusy) || time.Since(started) > 0 {
 			t.Fatal(err, time.Since(started))
+		}
+	})
+}
+
+func TestBackupCatchesUpWithItsTierAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, _, opts := tieredLog(t, false)
+		log := open(t, simDir, opts)
+		must(t, log.CreateTopics(t.Context(), logstore.TopicConfig{}, "gone"))
+		must(t, log.Append(t.Context(), logtest.Records("gone", "", "g", 3)))
+		settle(4 * time.Minute)
+		var backup bytes.Buffer
+		must(t, errors.Join(log.Backup(t.Context(), &backup), log.DeleteTopic(t.Context(), "gone")))
+		must(t, log.Put(t.Context(), map[string][]byte{"progress": []byte("400")}))
+		fill(t, log, 300, 400)
+		settle(4 * time.Minute)
+		must(t, log.Close())
+
+		opts.FS = crashfs.New()
+		must(t, vfs.MkdirAll(opts.FS, simDir+"/"+keysDir))
+		archive := tar.NewReader(&backup)
+		for file, err := archive.Next(); err == nil; file, err = archive.Next() {
+			data, _ := io.ReadAll(archive)
+			must(t, vfs.WriteFile(opts.FS, simDir+"/"+file.Name, data))
+		}
+		for _, opts.TierTakeOver = range []bool{false, true} {
+			log = open(t, simDir, opts)
+			end := int(partitionOf(t, log).End.Offset)
+			fill(t, log, end, end+5)
+			settle(4 * time.Minute)
+			wantWhole(t, log, 0, int64(end+5))
+			topics, _ := log.Topics(t.Context())
+			state, _ := log.List(t.Context(), "")
+			if end < 400 || len(topics) != 1 || string(state["progress"]) != "400" || opts.TierTakeOver != (log.TierError() == nil) {
+				t.Fatal(end, topics, state, log.TierError())
+			}
+			must(t, log.Close())
 		}
 	})
 }
