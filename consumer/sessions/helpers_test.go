@@ -34,7 +34,6 @@ type site struct {
 
 func onSite(t *testing.T, options Options, test func(s *site)) {
 	synctest.Test(t, func(t *testing.T) {
-		// Not zstd, whose shared encoder cannot pass from one bubble to the next.
 		log := disktest.Open(t, disk.Options{Defaults: logstore.TopicConfig{Partitions: 2, Compression: logstore.None}})
 		check(t, log.CreateTopics(t.Context(), logstore.TopicConfig{}, "pageview", "click", "engagement", event.RejectedTopic))
 		s := &site{T: t, log: log, options: options}

@@ -36,6 +36,7 @@ type base struct {
 	// ID keeps the duplicate keys of this history apart from those of any other.
 	ID        uint64             `json:"id"`
 	Positions consumer.Positions `json:"positions"`
+	AtMs      int64              `json:"at_ms"` // of the cut that had these positions
 	// Written is the last cut whose visits are all in the log.
 	Written int64 `json:"written"`
 }
@@ -147,6 +148,7 @@ func (h *history) settle(ctx context.Context, written, needed int64) error {
 	changes := map[string]any{}
 	for ; len(cuts) > 0 && cuts[0].Number < needed; cuts = cuts[1:] {
 		cuts[0].advance(b.Positions)
+		b.AtMs = cuts[0].AtMs
 		changes[cutKey(cuts[0].Number)] = nil
 	}
 	changes[baseKey] = b

@@ -80,6 +80,8 @@ type runner struct {
 	open      *table
 	closed    closedVisits
 	positions consumer.Positions
+	// cutAtMs is the time of the last cut that positions have passed.
+	cutAtMs int64
 
 	through, lastCut time.Time // of receipt: read so far, and at the last cut
 }
@@ -109,7 +111,7 @@ func (r *runner) recover(ctx context.Context) error {
 	if err := r.closed.load(ctx, r.log, r.Logger); err != nil {
 		return err
 	}
-	r.positions = r.history.base.Positions.Clone()
+	r.positions, r.cutAtMs = r.history.base.Positions.Clone(), r.history.base.AtMs
 	for _, c := range r.history.cuts {
 		until := r.positions.Clone()
 		c.advance(until)
@@ -121,7 +123,7 @@ func (r *runner) recover(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.positions = until
+		r.positions, r.cutAtMs = until, c.AtMs
 		if due := r.open.due(c); c.Number <= r.history.base.Written {
 			r.open.remove(due)
 		} else if err := r.finish(ctx, c, due); err != nil {
@@ -189,6 +191,7 @@ func (r *runner) cut(ctx context.Context, idleBeforeMs int64) error {
 	if err := r.retry(ctx, func() error { return r.history.add(ctx, c) }); err != nil {
 		return err
 	}
+	r.cutAtMs = c.AtMs
 	return r.finish(ctx, c, due)
 }
 
@@ -214,6 +217,17 @@ func (r *runner) createTopic(ctx context.Context) error {
 
 // onGap goes on: the events are gone, and stopping would lose all later visits too.
 func (r *runner) onGap(ctx context.Context, gap *consumer.GapError) error {
+	if errors.Is(gap, logstore.ErrStalePosition) {
+		// A restore has cut the partition short. What is left of it was counted,
+		// so only events that came since are new.
+		err := r.retry(ctx, func() (err error) {
+			gap.Resume, err = r.log.Seek(ctx, gap.Topic, gap.Partition, time.UnixMilli(r.cutAtMs))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
 	r.Logger.ErrorContext(ctx, "visits may lack events that cannot be read", "error", gap, "resume_offset", gap.Resume.Offset)
 	r.metrics.gaps.Inc()
 	return nil

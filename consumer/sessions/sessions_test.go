@@ -156,3 +156,20 @@ func TestTheManualHasTheMergedView(t *testing.T) {
 		t.Errorf("docs/sessions.md lacks:\n%s", view)
 	}
 }
+
+func TestARestoreThatCutsTheLogShortDoublesNoVisit(t *testing.T) {
+	onSite(t, Options{Timeout: 2 * time.Second}, func(s *site) {
+		first := event.Event{Type: "pageview", VisitorID: "v", SessionID: "kept", Time: time.Now(), ReceivedAt: time.Now()}
+		s.send(first, event.Event{VisitorID: "v", SessionID: "lost"})
+		s.pass(time.Minute)
+		s.stop()
+		check(s, s.log.DeleteTopic(s.Context(), "pageview"))
+		check(s, s.log.CreateTopics(s.Context(), logstore.TopicConfig{}, "pageview"))
+		check(s, s.log.Append(s.Context(), []logstore.Record{
+			{Topic: "pageview", Key: "v", ReceivedMs: first.ReceivedAt.UnixMilli(), Value: event.Events.Append(nil, &first)}}))
+		s.send(event.Event{VisitorID: "v", SessionID: "new"}, event.Event{VisitorID: "v", SessionID: "new"})
+		s.start(s.log)
+		s.pass(time.Minute)
+		s.wantCounts("[1 1 2]")
+	})
+}

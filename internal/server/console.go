@@ -8,12 +8,15 @@ import (
 	"footfall/consumer/rollup"
 )
 
+// rollupsFile keeps the console's figures in the data folder.
+const rollupsFile = "rollups"
+
 // newRollups returns nil with analytics off.
 func (s *server) newRollups() *rollup.Rollups {
 	if !s.settings.Analytics {
 		return nil
 	}
-	return rollup.New(s.log, rollup.Options{Path: filepath.Join(s.settings.Dir, "rollups"), Logger: s.Logger})
+	return rollup.New(s.log, rollup.Options{Path: filepath.Join(s.settings.Dir, rollupsFile), Logger: s.Logger})
 }
 
 // status reads the log's own gauges, so the console and an alert never disagree.

@@ -123,7 +123,7 @@ func diskOptions(c *config.Serve, logger *slog.Logger) disk.Options {
 		Defaults: c.TopicDefaults(), FlushInterval: time.Duration(c.FlushInterval), FlushMessages: c.FlushMessages,
 		JournalBytes: int64(c.JournalBytes), MinFreeBytes: int64(c.MinFreeBytes),
 		TierLocalAge: time.Duration(c.TierLocalAge), TierLocalBytes: int64(c.TierLocalBytes), TierTakeOver: c.TierTakeOver,
-		Logger: logger,
+		Companions: []string{rollupsFile}, Logger: logger,
 	}
 }
 

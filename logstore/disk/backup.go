@@ -4,8 +4,10 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"time"
@@ -19,6 +21,16 @@ import (
 func (l *Log) Backup(ctx context.Context, w io.Writer) error {
 	l.backups.Add(1)
 	defer l.backups.Add(-1)
+	archive := backup{tar.NewWriter(w), l.clock.stamp()}
+	for _, name := range l.opts.Companions { // first, so that none is ahead of the log
+		data, err := vfs.ReadFile(l.fs, l.path(name))
+		if err == nil {
+			err = archive.add(name, bytes.NewReader(data), int64(len(data)))
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 	// The manifest of this very checkpoint: any later one may know the keys and
 	// the state of events that are not yet in a segment.
 	var m *manifest
@@ -29,7 +41,6 @@ func (l *Log) Backup(ctx context.Context, w io.Writer) error {
 			_ = f.Close()
 		}
 	}()
-	archive := backup{tar.NewWriter(w), l.clock.stamp()}
 	var openErr error
 	err := l.checkpoint(func(saved *manifest) {
 		m, cat = saved.clone(), l.catalog.Load()

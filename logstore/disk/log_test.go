@@ -284,8 +284,11 @@ func TestFormat1Opens(t *testing.T) {
 func TestBackupOfABusyLogRestores(t *testing.T) {
 	opts := small(nil)
 	opts.JournalBytes, opts.Defaults.RetentionBytes = 128<<10, 40<<10
+	opts.Companions = []string{"figures", "none yet"}
 	log := open(t, t.TempDir(), opts)
-	fill(t, log, 0, 105)
+	must(t, vfs.WriteFile(vfs.OS{}, log.path("figures"), []byte("7")))
+	fill(t, log, 0, 0)
+	must(t, log.Append(t.Context(), numbered(0, 105)))
 	must(t, log.Put(t.Context(), map[string][]byte{"group": []byte("at 50")}))
 	r, w := io.Pipe()
 	go func() { w.CloseWithError(log.Backup(t.Context(), w)) }()
@@ -301,11 +304,18 @@ func TestBackupOfABusyLogRestores(t *testing.T) {
 		data, err := io.ReadAll(archive)
 		path := filepath.Join(dir, file.Name)
 		must(t, errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)))
+		if file.Name == "figures" {
+			end -= 100
+			continue
+		}
 		fill(t, log, end, end+100)
 		must(t, errors.Join(log.Checkpoint(t.Context()), log.expire()))
 	}
 	if report, err := Verify(dir, Options{}); err != nil || len(report.Faults) > 0 || report.Events != 105 {
 		t.Fatalf("%+v, %v", report, err)
+	}
+	if figures, _ := os.ReadFile(dir + "/figures"); string(figures) != "7" {
+		t.Fatal("the companion is missing")
 	}
 	restored := open(t, dir, small(nil))
 	fill(t, restored, 100, 110) // five are duplicates

@@ -54,6 +54,10 @@ type Options struct {
 	// no longer needed, whatever its retention. It must not call the log.
 	Consumed func(topic string, partition int) int64
 
+	// Companions name files of the data folder that go into a backup. Each must be
+	// replaced whole, and describe only events that are already durable.
+	Companions []string
+
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 	FS      vfs.FS
