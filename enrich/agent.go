@@ -37,7 +37,7 @@ const (
 type agent struct {
 	device, browser, browserVersion, os, osVersion string
 	// guessed marks a bot that is one only for naming no platform. An app's
-	// bare name looks the same, so a claimed OS overturns it.
+	// name without a version looks the same, so a claimed OS overturns it.
 	guessed bool
 }
 

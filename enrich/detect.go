@@ -45,7 +45,7 @@ func detect(ua string) agent {
 	switch {
 	case t.isBot(a.device):
 		a.device = bot
-	case a.device == "" && a.os == "" && !t.isLibrary():
+	case a.device == "" && a.os == "" && !t.isLibrary() && !bareProduct.MatchString(t.lower):
 		a.device, a.guessed = bot, true
 	case a.browser == "":
 		if name, version := parsed.Browser(); name != "Mozilla" && name != "" && isLetter(name[0]) && len(name) <= maxNameBytes {

@@ -45,6 +45,8 @@ func (t agentText) device(os string) string {
 	case t.has(" mobile ", " mobi ", " iemobile", " midp", " j2me ", " opera mini ", " windows ce ", " phone ", " wap", " nokia", " docomo ",
 		" maui ", " cldc ", " up browser ", " obigo", " netfront", " ucweb ", " brew ", " palm"):
 		return mobile
+	case t.has(" pc openharmony "):
+		return desktop
 	case os != "":
 		return cmp.Or(usualClass(os), desktop)
 	case t.has(" x11 ", " sunos ", " haiku ", " beos ", " os 2 ", " amigaos ", " ms office ", " desktop ", " darwin ", " mac ", " win ", " textmode "):

@@ -32,6 +32,8 @@ type scanner struct {
 	text string
 	// raw text may be JSON: it has backslash escapes, and a quote ends a URL.
 	raw bool
+	// opener is the delimiter before the parameter being read; zero outside one.
+	opener char
 }
 
 // char is one decoded byte. Its depth counts the percent-encodings around it:
@@ -90,9 +92,17 @@ func (s scanner) scrub() string {
 		}
 		c := s.at(i)
 		switch i = c.end; c.b {
-		case '?', '&', '#', ';':
+		case '#':
+			s.opener = c
+			start := s.afterRouteMark(i)
+			if end := s.cutSecret(&out, start, c.b); end > start {
+				i = end
+			}
+		case '?', '&', ';':
+			s.opener = c
 			i = s.cutSecret(&out, i, c.b)
 		case '"':
+			s.opener = char{}
 			i = s.cutUserInfo(&out, i, c.depth, false)
 		case '/':
 			if i < len(s.text) && s.at(i).b == '/' {
@@ -101,6 +111,17 @@ func (s scanner) scrub() string {
 		}
 	}
 	return out.String()
+}
+
+// afterRouteMark passes what hash routers put before a sign-in's fragment, as in
+// #!/access_token=.
+func (s scanner) afterRouteMark(i int) int {
+	for _, mark := range []byte("!/") {
+		if i < len(s.text) && s.at(i).b == mark {
+			i = s.at(i).end
+		}
+	}
+	return i
 }
 
 // cutUserInfo removes "user:password@" from an authority that starts at start,
@@ -117,8 +138,8 @@ func (s scanner) cutUserInfo(out *editor, start, depth int, afterSlashes bool) i
 		if i = c.end; c.depth > depth {
 			continue
 		}
-		// "&name=" is the next parameter of an outer URL.
-		if strings.IndexByte(`/?#" `, c.b) >= 0 || c.b == '=' && ampersand {
+		// "&name=" is the next parameter of an outer URL that did not encode this one.
+		if strings.IndexByte(`/?#" `, c.b) >= 0 || c.b == '=' && ampersand && s.opener.b != 0 && s.opener.depth == depth {
 			break
 		}
 		likely, ampersand = likely || c.b == ':', ampersand || c.b == '&'
@@ -185,7 +206,8 @@ func minSecretBytes(name []byte) int {
 		"token", "secret", "password", "passwd", "pwd", "passcode", "passphrase", "passwordconfirmation", "passwordconfirm",
 		"apikey", "accesskey", "accesskeyid", "secretkey", "privatekey", "authkey", "resetkey", "sessionkey", "subscriptionkey",
 		"authcode", "authorizationcode", "accesscode", "resetcode", "verificationcode", "oobcode", "oauthverifier",
-		"signature", "credential", "credentials", "sessionid", "sessid", "tokenhash",
+		"signature", "credential", "credentials", "sessionid", "sessid", "tokenhash", "tokenhint",
+		"newpass", "oldpass", "passwort", "kennwort", "motdepasse", "confirmationcode",
 	} {
 		if len(name) >= len(suffix) && string(name[len(name)-len(suffix):]) == suffix {
 			return 1

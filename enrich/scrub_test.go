@@ -18,10 +18,17 @@ func TestScrubURL(t *testing.T) {
 	n := newEnricher(t, Options{})
 	for _, c := range [][2]string{ // no second value: unchanged
 		{"https://ann:p@s&s@a.example/@ann", "https://a.example/@ann"},
+		{"https://ann:p&s=s@a.example/", "https://a.example/"},
+		{"?token=1&to=https://b.example:81&mail=ann@c.example", "?token=redacted&to=https://b.example:81&mail=ann@c.example"},
+		{"/?to=https%3A%2F%2Fu%3A%26%3D%40b.example", "/?to=https%3A%2F%2Fb.example"},
 		{"ann:pw@a.example/", "a.example/"},
 		{"https://a.example/?q=1&Pass%77ord=a;b?c&utm_source=x", "https://a.example/?q=1&Pass%77ord=redacted&utm_source=x"},
 		{"https://a.example/?user[password]=1&X-Amz-Signature=2", "https://a.example/?user[password]=redacted&X-Amz-Signature=redacted"},
 		{"https://a.example/#access_token=1&state=2", "https://a.example/#access_token=redacted&state=2"},
+		{"https://a.example/#/access_token=1&state=2", "https://a.example/#/access_token=redacted&state=2"},
+		{"https://a.example/#!/id_token=1", "https://a.example/#!/id_token=redacted"},
+		{"https://a.example/#//u:p@b.example/", "https://a.example/#//b.example/"},
+		{"https://a.example/out?id_token_hint=1&new_pass=2", "https://a.example/out?id_token_hint=redacted&new_pass=redacted"},
 		{"https://a.example/#/in?apiKey=1", "https://a.example/#/in?apiKey=redacted"},
 		{"https://a.example/a;jsessionid=1?b=2", "https://a.example/a;jsessionid=redacted?b=2"},
 		{"https://a.example/?code=0123456789abcdef", "https://a.example/?code=redacted"},
