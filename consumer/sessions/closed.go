@@ -18,7 +18,12 @@ const (
 	// A session id that we make is madePrefix and, in hex, half of the visitor's
 	// key and the time at which the visit started. So the same events give the
 	// same id, live or as a backfill.
-	madePrefix = "v-"
+	//
+	// A visit that lands with one of the tracker's page views is named madePrefix
+	// and that view's id instead. The tracker takes the same session id when it is
+	// given consent, so that the records from before and after are one visit.
+	madePrefix     = "v-"
+	trackerIDBytes = 12
 	// rememberedVisitors is the least number of visitors that closedVisits knows.
 	rememberedVisitors = 250_000
 )
@@ -30,18 +35,23 @@ type closedVisits struct {
 }
 
 type closedVisit struct {
-	namedMs        int64 // the start that its id holds
+	id             string
 	startMs, endMs int64
 }
 
-// name returns the session id for a visit that is about to be written.
-func (c *closedVisits) name(v *visit, timeoutMs int64) string {
-	named := closedVisit{v.startMs, v.startMs, v.endMs}
+// name returns the session id for a visit that is about to be written, given the
+// id of the page view that it landed with, if any.
+func (c *closedVisits) name(v *visit, pageviewID string, timeoutMs int64) string {
+	var id string
 	if last, ok := c.last(v.key[0]); ok && v.startMs <= last.endMs+timeoutMs && v.endMs >= last.startMs-timeoutMs {
-		named.namedMs = last.namedMs
+		id = last.id
+	} else if raw, err := hex.DecodeString(pageviewID); err == nil && len(raw) == trackerIDBytes {
+		id = madePrefix + pageviewID
+	} else {
+		id = madePrefix + hex.EncodeToString(appendUint64s(nil, v.key[0], uint64(v.startMs)))
 	}
-	c.remember(v.key[0], named)
-	return madePrefix + hex.EncodeToString(appendUint64s(nil, v.key[0], uint64(named.namedMs)))
+	c.remember(v.key[0], closedVisit{id, v.startMs, v.endMs})
+	return id
 }
 
 func (c *closedVisits) last(visitor uint64) (closedVisit, bool) {
@@ -54,7 +64,7 @@ func (c *closedVisits) last(visitor uint64) (closedVisit, bool) {
 
 func (c *closedVisits) remember(visitor uint64, v closedVisit) {
 	last, ok := c.last(visitor)
-	if ok && last.namedMs == v.namedMs {
+	if ok && last.id == v.id {
 		v.startMs, v.endMs = min(v.startMs, last.startMs), max(v.endMs, last.endMs)
 	} else if ok && last.endMs > v.endMs {
 		return
@@ -97,8 +107,12 @@ func (c *closedVisits) loadLine(line []byte) {
 	if !bytes.Contains(line, []byte(`"session_id":"`+madePrefix)) || event.Visits.Decode(line, &v) != nil {
 		return
 	}
-	if id, err := hex.DecodeString(strings.TrimPrefix(v.SessionID, madePrefix)); err == nil && len(id) == 16 {
-		namedMs := int64(binary.BigEndian.Uint64(id[8:]))
-		c.remember(binary.BigEndian.Uint64(id), closedVisit{namedMs, v.StartedAt.UnixMilli(), v.EndedAt.UnixMilli()})
+	closed := closedVisit{strings.Clone(v.SessionID), v.StartedAt.UnixMilli(), v.EndedAt.UnixMilli()}
+	switch id, err := hex.DecodeString(strings.TrimPrefix(v.SessionID, madePrefix)); {
+	case err != nil:
+	case len(id) == trackerIDBytes:
+		c.remember(hashKey('v', []byte(v.VisitorID))[0], closed)
+	case len(id) == 16:
+		c.remember(binary.BigEndian.Uint64(id), closed)
 	}
 }

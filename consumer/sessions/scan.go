@@ -11,7 +11,7 @@ import (
 type hit struct {
 	offset, timeMs, receivedMs, engagedMs int64
 
-	kind, site, visitor, user, session, url            []byte
+	kind, site, visitor, user, session, pageview, url  []byte
 	source, medium, campaign, channel, country, device []byte
 }
 
@@ -79,6 +79,8 @@ func (h *hit) set(name, value []byte) {
 		h.user = value
 	case "session_id":
 		h.session = value
+	case "pageview_id":
+		h.pageview = value
 	case "url":
 		h.url = value
 	case "source":

@@ -26,7 +26,7 @@ const (
 
 const (
 	// cellsPerVisit is the text that open visits may hold on average, in cells.
-	cellsPerVisit = 8
+	cellsPerVisit = 4
 	// A visit that has been open for overdueCuts is written early, so that one
 	// that never goes idle cannot make a replay long. A cut names at most
 	// maxOverdue of them; if that falls twice as far behind, it closes all.
@@ -141,7 +141,7 @@ func (r *runner) follow(ctx context.Context) error {
 }
 
 func (r *runner) handle(ctx context.Context, batch consumer.Batch) error {
-	for r.open.len() > 0 && (r.open.len()+batch.Count > r.MaxOpen || r.open.texts.cells.live > cellsPerVisit*r.MaxOpen) {
+	for r.open.len() > 0 && (r.open.len()+batch.Count > r.MaxOpen || r.open.cells() > cellsPerVisit*r.MaxOpen) {
 		before := r.open.len()
 		if err := r.cut(ctx, max(r.idleBefore(), r.open.idlestEighth())); err != nil {
 			return err

@@ -46,6 +46,22 @@ func TestAVisit(t *testing.T) {
 	})
 }
 
+const trackerID = "00112233445566778899aabb"
+
+func TestConsentOnTheLandingPageKeepsTheVisitAndItsSource(t *testing.T) {
+	onSite(t, Options{Timeout: time.Second}, func(s *site) {
+		const id = madePrefix + trackerID
+		view := event.Event{VisitorID: "hash", PageviewID: trackerID, URL: "/ad", Source: "google", Channel: "paid_search", Time: time.Now().Add(-time.Minute)}
+		stay := view
+		stay.Type, stay.VisitorID, stay.SessionID, stay.Time = "engagement", "stored", id, view.Time.Add(time.Second)
+		s.send(view, stay, event.Event{VisitorID: "stored", SessionID: id, URL: "/cart", Channel: "internal"})
+		s.pass(2 * time.Second)
+		if v := s.wantCounts("[1 2]"); v[0].SessionID != id || v[1].SessionID != id || v[0].Channel != "paid_search" {
+			s.Errorf("got %+v", v)
+		}
+	})
+}
+
 func TestPagesOfOneMillisecondKeepTheirOrder(t *testing.T) {
 	onSite(t, Options{Timeout: time.Second}, func(s *site) {
 		s.send(event.Event{VisitorID: "v", URL: "/b"}, event.Event{VisitorID: "v", URL: "/c"}, event.Event{VisitorID: "v", URL: "/a"})
@@ -78,7 +94,7 @@ func TestABackfillGivesTheVisitsOfLiveTraffic(t *testing.T) {
 }
 
 func TestALateEventGetsTheIDOfItsVisit(t *testing.T) {
-	for _, e := range []event.Event{{SessionID: "s"}, {VisitorID: "v"}, {UserID: "u"}} {
+	for _, e := range []event.Event{{SessionID: "s"}, {VisitorID: "v"}, {UserID: "u"}, {VisitorID: "v", PageviewID: trackerID}} {
 		onSite(t, Options{Timeout: 10 * time.Second}, func(s *site) {
 			e.Time = time.Now()
 			s.send(e, e)
@@ -86,7 +102,7 @@ func TestALateEventGetsTheIDOfItsVisit(t *testing.T) {
 				if s.pass(time.Minute); late == 1 {
 					s.restart()
 				}
-				e.Time = e.Time.Add(8 * time.Second)
+				e.Time, e.PageviewID = e.Time.Add(8*time.Second), ""
 				s.send(e)
 			}
 			s.pass(time.Minute)

@@ -16,7 +16,8 @@ const pageview = "pageview"
 // table holds the open visits.
 type table struct {
 	visits slab[visit]
-	texts  texts
+	ids    texts // what no two visits share
+	pool   pool
 	// A key is in one of the two. A visitor has several visits open only when
 	// old events arrive together; those are in order of time and do not overlap.
 	single  map[key]ref
@@ -25,10 +26,13 @@ type table struct {
 }
 
 func newTable() *table {
-	return &table{single: map[key]ref{}, several: map[key][]ref{}}
+	return &table{pool: newPool(), single: map[key]ref{}, several: map[key][]ref{}}
 }
 
 func (t *table) len() int { return t.visits.live }
+
+// cells is how much text the visits hold.
+func (t *table) cells() int { return t.ids.cells.live + t.pool.texts.cells.live }
 
 func (t *table) all() iter.Seq2[ref, *visit] {
 	return func(yield func(ref, *visit) bool) {
@@ -74,8 +78,15 @@ func (t *table) add(h *hit, place uint64, isPageview bool, cut, timeoutMs int64)
 	}
 	v := t.join(&one, timeoutMs)
 	if c.beats(&v.landing, false) {
-		t.scratch = packLanding(t.scratch[:0], h)
-		t.choose(&v.landing, c, t.scratch)
+		t.choose(&v.landing, c, h.url)
+		name := h.session
+		if len(name) == 0 && len(h.visitor) > 0 && isPageview {
+			name = h.pageview
+		}
+		t.scratch = pack(t.scratch[:0], name, h.visitor)
+		t.ids.set(&v.ids, t.scratch)
+		t.scratch = pack(t.scratch[:0], h.site, h.source, h.medium, h.campaign, h.channel, h.country, h.device)
+		t.pool.set(&v.traits, t.scratch)
 	}
 	if len(h.url) > 0 && c.beats(&v.exit, true) {
 		t.choose(&v.exit, c, h.url)
@@ -87,7 +98,7 @@ func (t *table) add(h *hit, place uint64, isPageview bool, cut, timeoutMs int64)
 
 func (t *table) choose(old *choice, c choice, text []byte) {
 	c.text = old.text
-	t.texts.set(&c.text, text)
+	t.pool.set(&c.text, text)
 	*old = c
 }
 
@@ -151,17 +162,20 @@ func (t *table) merge(v *visit, r ref) {
 			*a, *b = *b, *a
 		}
 	}
+	if other.landing.beats(&v.landing, false) {
+		v.ids, other.ids, v.traits, other.traits = other.ids, v.ids, other.traits, v.traits
+	}
 	keepBest(&v.landing, &other.landing, false)
 	keepBest(&v.exit, &other.exit, true)
 	keepBest(&v.identity, &other.identity, false)
 	t.release(r)
 }
 
-func (v *visit) texts() [3]*ref { return [...]*ref{&v.landing.text, &v.exit.text, &v.identity.text} }
-
 func (t *table) release(r ref) {
-	for _, text := range t.visits.at(r).texts() {
-		t.texts.set(text, nil)
+	v := t.visits.at(r)
+	t.ids.set(&v.ids, nil)
+	for _, text := range v.pooled() {
+		t.pool.set(text, nil)
 	}
 	t.visits.release(r)
 }
@@ -234,9 +248,11 @@ func (t *table) compacted() *table {
 		moved := small.visits.alloc()
 		v := small.visits.at(moved)
 		*v = *t.visits.at(r)
-		for _, text := range v.texts() {
-			t.scratch, *text = t.texts.appendTo(t.scratch[:0], *text), 0
-			small.texts.set(text, t.scratch)
+		t.scratch, v.ids = t.ids.appendTo(t.scratch[:0], v.ids), 0
+		small.ids.set(&v.ids, t.scratch)
+		for _, text := range v.pooled() {
+			t.scratch = t.pool.appendTo(t.scratch[:0], *text)
+			*text = small.pool.hold(t.scratch)
 		}
 		return moved
 	}

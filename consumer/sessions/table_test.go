@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
-	"unsafe"
 
 	"pgregory.net/rapid"
 
@@ -66,10 +65,26 @@ func TestTheOrderOfEventsDoesNotMatter(t *testing.T) {
 			t.Fatalf("want %d visits\n got %v\nwant %v", visits, got, want)
 		}
 		open.remove(open.due(&cut{IdleBeforeMs: 1}))
-		if left := open.len() + open.texts.cells.live + len(open.single) + len(open.several); left > 0 {
+		if left := open.len() + open.cells() + len(open.pool.byHash) + len(open.single) + len(open.several); left > 0 {
 			t.Fatalf("%d items are left in an empty table", left)
 		}
 	})
+}
+
+func TestVisitsShareTheirTexts(t *testing.T) {
+	url := strings.Repeat("/long", 100)
+	var lines [][]byte
+	for i := range 1000 {
+		lines = append(lines, storedLine(i, event.Event{SessionID: fmt.Sprint(i), URL: url, Source: "google", ReceivedAt: time.Unix(int64(1+i), 0)}))
+	}
+	open := tableOf(lines)
+	if cells := open.cells(); cells > 1010 {
+		t.Errorf("1000 visits to one page hold %d cells", cells)
+	}
+	open.remove(open.due(&cut{IdleBeforeMs: 1000_000}))
+	if got, want := open.records(), tableOf(lines[999:]).records(); !slices.Equal(got, want) {
+		t.Errorf("the last visit is %v, want %v", got, want)
+	}
 }
 
 func TestAPeakIsGivenBack(t *testing.T) {
@@ -110,8 +125,7 @@ func newIngester(t testing.TB, log logstore.Log) *ingest.Ingester {
 	return ingester
 }
 
-// BenchmarkEvent is the work for each event of a shop's traffic: 0.7 µs or
-// less. It also reports the memory of an open visit.
+// BenchmarkEvent is the work for each event of a shop's traffic: 0.7 µs or less.
 func BenchmarkEvent(b *testing.B) {
 	log := disktest.Open(b, disk.Options{})
 	ingester, generator := newIngester(b, log), traffic.New(traffic.Options{})
@@ -135,7 +149,4 @@ func BenchmarkEvent(b *testing.B) {
 		}
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*events), "ns/event")
-	const indexBytes = 40 // a map entry at the usual load
-	held := uintptr(open.len())*(unsafe.Sizeof(visit{})+indexBytes) + uintptr(open.texts.cells.live)*unsafe.Sizeof(cell{})
-	b.ReportMetric(float64(held)/float64(open.len()), "B/visit")
 }

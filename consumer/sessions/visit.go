@@ -37,7 +37,7 @@ type choice struct {
 	// place orders events of the same millisecond: by offset in one partition,
 	// arbitrarily but always alike between two.
 	place uint64
-	text  ref
+	text  ref   // in the pool
 	grade uint8 // zero for none yet
 }
 
@@ -60,6 +60,7 @@ type visit struct {
 	firstCut                int64
 	events, pageviews       int64 // no events: the slab's item is free
 	landing, exit, identity choice
+	ids, traits             ref  // the landing event's other fields, packed
 	byVisitor               bool // the client sent no session id
 }
 
@@ -71,27 +72,34 @@ func (v *visit) count(other *visit) {
 	v.pageviews += other.pageviews
 }
 
-// packLanding joins what a visit takes from its landing page, a line each.
-func packLanding(dst []byte, h *hit) []byte {
-	for _, text := range [...][]byte{h.session, h.visitor, h.site, h.url, h.source, h.medium, h.campaign, h.channel, h.country, h.device} {
+func (v *visit) pooled() [4]*ref {
+	return [...]*ref{&v.traits, &v.landing.text, &v.exit.text, &v.identity.text}
+}
+
+// pack joins escaped texts, a line each.
+func pack(dst []byte, texts ...[]byte) []byte {
+	for _, text := range texts {
 		dst = append(append(dst, text...), '\n')
 	}
 	return dst
 }
 
-// record returns the visit as it is stored, but for ReceivedAt and an id that
-// the client did not give.
+// record returns the visit as it is stored, but for ReceivedAt. Where the client
+// gave no session id, the landing page view's id stands in its place.
 func (t *table) record(v *visit) event.Visit {
 	r := event.Visit{
 		StartedAt: time.UnixMilli(v.startMs), EndedAt: time.UnixMilli(v.endMs), DurationMs: v.endMs - v.startMs,
 		EngagedMs: v.engagedMs, Pageviews: v.pageviews, Events: v.events,
 	}
-	text := append(t.texts.appendTo(t.texts.appendTo(t.scratch[:0], v.landing.text), v.exit.text), '\n')
-	t.scratch = t.texts.appendTo(text, v.identity.text)
+	t.scratch = t.pool.appendTo(t.ids.appendTo(t.scratch[:0], v.ids), v.traits)
+	for _, text := range [...]ref{v.landing.text, v.exit.text, v.identity.text} {
+		t.scratch = append(t.pool.appendTo(t.scratch, text), '\n')
+	}
+	var text []byte
 	rest := t.scratch
 	for _, field := range [...]*string{
-		&r.SessionID, &r.VisitorID, &r.Site, &r.LandingURL, &r.Source, &r.Medium, &r.Campaign, &r.Channel, &r.Country, &r.Device,
-		&r.ExitURL, &r.UserID,
+		&r.SessionID, &r.VisitorID, &r.Site, &r.Source, &r.Medium, &r.Campaign, &r.Channel, &r.Country, &r.Device,
+		&r.LandingURL, &r.ExitURL, &r.UserID,
 	} {
 		text, rest, _ = bytes.Cut(rest, []byte{'\n'})
 		*field = unescape(text)

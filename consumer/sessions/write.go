@@ -29,7 +29,7 @@ func (r *runner) write(ctx context.Context, c *cut, due []ref) error {
 		record := r.open.record(v)
 		record.ReceivedAt = time.UnixMilli(c.AtMs)
 		if v.byVisitor {
-			record.SessionID = r.closed.name(v, c.TimeoutMs)
+			record.SessionID = r.closed.name(v, record.SessionID, c.TimeoutMs)
 		}
 		start := len(values)
 		values = event.Visits.Append(values, &record)
