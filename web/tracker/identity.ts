@@ -17,8 +17,8 @@ export interface Identity {
   mayStore(): boolean;
   /** What is known now. Ids that storage did not keep are left out: they would make each page a new visitor. */
   current(): State;
-  /** Notes an event, starting a session if need be. */
-  touch(time: number, isPageview: boolean): void;
+  /** Notes an event, with its id if it is a page view. Returns the session, even one that is not stored or sent. */
+  touch(time: number, pageviewId?: string): string;
   /** Whether a time lies well before the stored session. */
   predates(time: number): boolean;
   identify(userId: string): void;
@@ -39,6 +39,7 @@ export function createIdentity(options: Options): Identity {
   const forbidden = options.cookieless || navigator.globalPrivacyControl;
   let refused = false;
   let user: string | undefined; // Stands in while there is no stored state.
+  let unstored: State = {}; // Likewise for the session.
 
   const mayStore = (): boolean => !forbidden && !refused && (!options.requireConsent || !!load(CONSENT));
   const current = (): State => (mayStore() && load<State>(STATE)) || { user };
@@ -50,11 +51,16 @@ export function createIdentity(options: Options): Identity {
     mayStore,
     current,
     predates: (time) => (current().seen ?? 0) - time >= sessionMs,
-    touch(time, isPageview) {
-      const { visitor = randomId(), session, seen = 0, viewed } = current();
+    touch(time, pageviewId) {
+      const { visitor = randomId(), session: last = "", seen = 0, viewed } = { ...unstored, ...current() };
+      // The server names a visit without ids after its first page view. Taking
+      // that name keeps it one visit when consent comes.
+      const next = pageviewId && !mayStore() ? `v-${pageviewId}` : randomId();
       // Far in the other direction means that the clock was set back.
-      const goesOn = session && Math.abs(time - seen) < sessionMs;
-      update({ visitor, session: goesOn ? session : randomId(), seen: time, viewed: viewed || isPageview });
+      const session = last && Math.abs(time - seen) < sessionMs ? last : next;
+      update({ visitor, session, seen: time, viewed: viewed || !!pageviewId });
+      unstored = current().session ? {} : { session, seen: time };
+      return session;
     },
     identify(userId) {
       user = userId;
@@ -62,13 +68,17 @@ export function createIdentity(options: Options): Identity {
     },
     reset() {
       user = undefined;
+      unstored = {};
       remove(STATE);
       update({}); // An empty state outranks the user that another tab remembers.
     },
     consent(granted) {
       refused = granted !== true; // The text "false" is no consent.
       if (refused) keys("").forEach(remove);
-      else if (!forbidden) save(CONSENT, true);
+      else if (!forbidden) {
+        save(CONSENT, true);
+        update({ ...unstored, ...current() }); // Now, because banners often reload the page.
+      }
     },
   };
 }

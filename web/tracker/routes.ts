@@ -10,6 +10,17 @@ function withoutQuery(url: string): string {
   return url.replace(/\?[^#]*/g, "");
 }
 
+/** The address less the campaign tags and click ids in its query. */
+export function withoutTags(url: string): string {
+  const parsed = new URL(url);
+  parsed.search = parsed.search
+    .slice(1)
+    .split("&")
+    .filter((pair) => !/^(amp;)?(utm_\w+|\w+(clid|clkid|braid))=/i.test(pair))
+    .join("&");
+  return parsed.href;
+}
+
 /** Calls `moved` for each new page; `replaced` says that it took the last one's place in the history. */
 export function watchRoutes(hashRoutes: boolean | undefined, moved: (url: string, replaced: boolean) => void): void {
   let last = address(hashRoutes);

@@ -25,6 +25,9 @@ export function createSender(endpoint: string, queue: Queue): Sender {
     brands: agent?.brands,
     touch_points: navigator.maxTouchPoints,
   };
+  // Read now and sent along: Chromium drops a tab's own user agent as the page is left.
+  const { userAgent } = navigator;
+  const client = (): object => ({ hints, user_agent: userAgent });
   const inFlight = new Set<string>();
   let inFlightBytes = 0;
   let failures = 0;
@@ -48,7 +51,7 @@ export function createSender(endpoint: string, queue: Queue): Sender {
       // A string body goes as text/plain, which needs no preflight.
       const reply = await fetch(endpoint, {
         method: "POST",
-        body: JSON.stringify({ events: batch.map(({ event }) => ({ ...event, hints })), sent_at: Date.now() }),
+        body: JSON.stringify({ events: batch.map(({ event }) => ({ ...event, ...client() })), sent_at: Date.now() }),
         credentials: "omit",
         // A retry does without, in case other scripts have used up the allowance.
         keepalive: leaving || (!failures && bytes <= BEACON_BYTES),
@@ -70,13 +73,13 @@ export function createSender(endpoint: string, queue: Queue): Sender {
 
   const post = safely((room: number) => {
     const waiting = queue.waiting().filter(({ key }) => !inFlight.has(key));
-    const hintsBytes = byteLength({ hints });
+    const clientBytes = byteLength(client());
     const batch: Entry[] = [];
     let bytes = 0;
     // On leaving, the newest get the room: the last report of time on page is among them.
     if (leaving) waiting.reverse();
     for (const entry of waiting) {
-      const size = entry.bytes + hintsBytes;
+      const size = entry.bytes + clientBytes;
       const goesAlone = !leaving && !bytes; // An event larger than a beacon must not block the queue.
       if (bytes + size <= room || goesAlone) {
         batch.push(entry);

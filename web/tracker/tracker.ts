@@ -3,7 +3,7 @@ import { createEngagement } from "./engagement";
 import type { Options, Page, Tracker } from "./footfall";
 import { createIdentity, randomId } from "./identity";
 import { createQueue } from "./queue";
-import { address, watchRoutes } from "./routes";
+import { address, watchRoutes, withoutTags } from "./routes";
 import { on, safely } from "./safely";
 import { createSender } from "./sender";
 
@@ -35,11 +35,10 @@ export function start(trackerUrl: string, options: Options): Tracker {
   function emit(type: string, fields: object, time = Date.now()): void {
     // A tab that slept reports old time, which must not end the session that another has begun.
     const late = type === "engagement" && identity.predates(time);
-    if (!late) identity.touch(time, type === "pageview");
+    const session = late ? viewSession : identity.touch(time, type === "pageview" ? view.pageview_id : undefined);
     const { visitor, user, session: stored } = identity.current();
-    const session = late ? viewSession : stored;
-    // A new session on a page that stayed open is no new arrival from its referrer.
-    if (viewSession && session !== viewSession) view.referrer = view.url;
+    // A new session on a page that stayed open is no new arrival from its referrer or ad.
+    if (viewSession && session !== viewSession) view.referrer = view.url = withoutTags(view.url);
     viewSession = session;
     const event = {
       id: randomId(),
@@ -48,7 +47,7 @@ export function start(trackerUrl: string, options: Options): Tracker {
       site: options.site,
       visitor_id: visitor,
       user_id: user,
-      session_id: session,
+      session_id: stored && session,
       ...view,
       title: type === "engagement" ? undefined : document.title,
       language: navigator.language,

@@ -54,6 +54,28 @@ test("a session ends after 30 idle minutes, and the next is not credited to the 
   assert.deepEqual([steps[2].source, steps[3].source, steps[3].visitor_id], ["google", undefined, steps[0].visitor_id]);
 });
 
+for (const attributes of ["", "data-cookieless"]) {
+  test(`one click on an ad is not credited with a second visit in the same tab ${attributes}`, async (t) => {
+    const { shop, page } = await visit(t, { attributes });
+    await page.goto(`${shop.url}/a?utm_source=google&size=9&gclid=x`, { referer: GOOGLE });
+    assert.equal((await drain(shop, page)).channel, "paid_search");
+    await skipAhead(page, 31 * 60_000);
+    await call(page, "track", "resumed");
+    const [resumed] = await shop.events("resumed", 1);
+    assert.deepEqual([resumed.channel, resumed.url], ["internal", `${shop.url}/a?size=9`]);
+  });
+}
+
+test("the beacon sent on leaving is the same visitor's in a tab with a user agent of its own", async (t) => {
+  const userAgent = "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Mobile Safari/537.36";
+  const { shop, page } = await visit(t, { attributes: "data-cookieless", device: { userAgent }, headers: { "Cache-Control": "no-store" } });
+  await page.goto(shop.url);
+  const [view] = await shop.events("pageview", 1);
+  await page.goto(`${shop.url}/next`);
+  const [stay] = await shop.events("engagement", 1);
+  assert.deepEqual([stay.device, stay.visitor_id], ["mobile", view.visitor_id]);
+});
+
 test("Global Privacy Control stores nothing, even with consent", async (t) => {
   const browser = await launch("--enable-features=GlobalPrivacyControlForce");
   const head = `${WRITE_SPY}<script>footfall = [["consent", true]]</script>`;
@@ -77,8 +99,8 @@ test("consent is remembered, keeps the source through a reload, and is withdrawn
   assert.equal((await drain(shop, page)).session_id, undefined);
   await call(page, "consent", true);
   await page.reload();
-  const [, view] = await shop.events("pageview", 2);
-  assert(view.session_id);
+  const [landing, view] = await shop.events("pageview", 2);
+  assert.equal(view.session_id, `v-${landing.pageview_id}`);
   assert.equal(view.source, "google");
 
   const other = await context.newPage();
