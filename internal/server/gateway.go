@@ -60,6 +60,7 @@ func (s *server) openGateway(ctx context.Context) (_ *gateway, err error) {
 	if g.options, err = kafkaOptions(c, s.Logger); err != nil {
 		return nil, err
 	}
+	g.options.Metrics = s.metrics
 	if err := vfs.MkdirSynced(vfs.OS{}, c.Dir); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
@@ -160,7 +161,8 @@ func (g *gateway) connectSoon(ctx context.Context) error {
 	})
 	select {
 	case err := <-first:
-		if err != nil && !errors.Is(err, logstore.ErrUnavailable) {
+		// Settings that have never worked are a mistake, and no outage.
+		if err != nil && (!errors.Is(err, logstore.ErrUnavailable) || g.ID() == "" && kafka.Refused(err)) {
 			return err
 		}
 	case <-time.After(patience):
