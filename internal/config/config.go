@@ -164,7 +164,7 @@ func (s *Serve) check(more func(requirement)) error {
 	require(s.MaxConnections >= 0, "--max-connections cannot be negative")
 	require((s.TLSCert == "") == (s.TLSKey == ""), "--tls-cert and --tls-key go together")
 	require((s.AdminTLSCert == "") == (s.AdminTLSKey == ""), "--admin-tls-cert and --admin-tls-key go together")
-	s.Kafka.validate(require)
+	s.validateKafka(require)
 	more(require)
 	return errors.Join(faults...)
 }

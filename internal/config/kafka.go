@@ -30,7 +30,7 @@ type Kafka struct {
 // OnKafka reports whether the log is in Kafka.
 func (k *Kafka) OnKafka() bool { return len(k.Brokers) > 0 }
 
-func (k *Kafka) validate(require requirement) {
+func (k *Kafka) validateKafka(require requirement) {
 	for i, broker := range k.Brokers {
 		k.Brokers[i] = strings.TrimSpace(broker)
 		// The value is not repeated, since a URL may hold a password.

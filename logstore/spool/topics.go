@@ -60,7 +60,7 @@ func (in intake) CreateTopics(ctx context.Context, config logstore.TopicConfig, 
 // createMissing also brings back a topic that was deleted while events for it
 // were in the spool: they have been acknowledged.
 func (l *Log) createMissing(ctx context.Context, records []logstore.Record) error {
-	existing, err := l.Log.Topics(ctx)
+	existing, err := l.Topics(ctx)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (l *Log) createMissing(ctx context.Context, records []logstore.Record) erro
 	}
 	for config, names := range missing {
 		// After a race with another gateway, the next attempt creates the rest.
-		if err := l.Log.CreateTopics(ctx, config, names...); err != nil && !errors.Is(err, logstore.ErrTopicExists) {
+		if err := l.CreateTopics(ctx, config, names...); err != nil && !errors.Is(err, logstore.ErrTopicExists) {
 			return err
 		}
 	}
@@ -87,7 +87,7 @@ func (l *Log) createMissing(ctx context.Context, records []logstore.Record) erro
 // remote log's topics, so that writers count those of the whole fleet.
 func (l *Log) keep(ctx context.Context) {
 	for tick := time.Tick(keepEvery); ctx.Err() == nil; {
-		remote, err := l.Log.Topics(ctx)
+		remote, err := l.Topics(ctx)
 		l.saving.Lock()
 		known := *l.topics.Load()
 		topics := known

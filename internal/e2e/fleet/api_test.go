@@ -19,7 +19,7 @@ func TestIntegrationEveryGatewayAnswersAlike(t *testing.T) {
 	f := newFleet(t, flags...)
 	leader, follower := leaderFirst(t, f.gateway(), f.gateway())
 	body, ids := pageviews("a", 50)
-	leader.Send(body)
+	store(t, leader, body)
 
 	// A retry is a duplicate, and a poll is acked on the other gateway.
 	eachOnce(t, "a read", field(t, "id", follower.Must(get, "/v1/topics/pageview/events", "").Body), ids)
@@ -48,13 +48,9 @@ func TestIntegrationEveryGatewayAnswersAlike(t *testing.T) {
 
 	// One browser is one visitor.
 	for _, s := range []*harness.Server{leader, follower} {
-		if reply, err := harness.Request(post, s.PublicURL+"/v1/events", "", `{"type":"seen"}`); reply.Status != http.StatusOK {
-			t.Fatalf("%v %s", err, reply.Body)
-		}
+		seen(t, s, s.PublicURL)
 	}
-	if seen := leader.ReadAll("seen"); len(seen) != 2 || seen[0]["visitor_id"] == nil || seen[0]["visitor_id"] != seen[1]["visitor_id"] {
-		t.Fatalf("one visitor on two gateways: %v", seen)
-	}
+	oneVisitor(t, leader)
 	for _, s := range []*harness.Server{leader, follower} {
 		contains(t, string(s.Must(get, "/v1/exports", "").Body), `"name":"lake"`)
 		contains(t, string(s.Must(get, "/metrics", "").Body), `footfall_group_lag_events{group="bi",topic="seen"} 2`, `footfall_export_errors_total{sink="lake"} 0`)

@@ -74,7 +74,7 @@ func TestIntegrationOutageOfEveryBroker(t *testing.T) {
 	f.flags = append(f.flags, "--ack", "local")
 	running, restarted := f.gateway(), f.gateway()
 	writer := newToken(t, restarted, `{"name":"shop","scopes":["write"]}`)
-	strict.Send(`{"type":"before"}`)
+	store(t, strict, `{"type":"before"}`)
 
 	var sent []string
 	send := func(s *harness.Server, name, token string) {

@@ -154,6 +154,29 @@ func call(t *testing.T, s *harness.Server, token, method, path, body string, wan
 	return reply
 }
 
+// store sends events until they are taken: a cluster that has just started is slow.
+func store(t *testing.T, s *harness.Server, events string) string {
+	t.Helper()
+	return string(call(t, s, s.Token, http.MethodPost, "/v1/events", events, http.StatusOK).Body)
+}
+
+// seen sends a browser's event that names no visitor.
+func seen(t *testing.T, s *harness.Server, id string) {
+	t.Helper()
+	harness.Eventually(t, "a beacon is taken", func() bool {
+		reply, _ := harness.Request(http.MethodPost, s.PublicURL+"/v1/events", "", `{"type":"seen","id":"`+id+`"}`)
+		return reply.Status == http.StatusOK
+	})
+}
+
+// oneVisitor requires two events of seen to have been hashed with one salt.
+func oneVisitor(t *testing.T, s *harness.Server) {
+	t.Helper()
+	if events := s.ReadAll("seen"); len(events) != 2 || events[0]["visitor_id"] == nil || events[0]["visitor_id"] != events[1]["visitor_id"] {
+		t.Fatalf("one browser is not one visitor: %v", events)
+	}
+}
+
 func newToken(t *testing.T, s *harness.Server, spec string) string {
 	t.Helper()
 	var created struct{ Token string }

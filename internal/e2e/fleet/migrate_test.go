@@ -25,17 +25,11 @@ func TestIntegrationMovingUp(t *testing.T) {
 		}
 		return result.Stderr
 	}
-	anonymous := func(s *harness.Server, id string) {
-		t.Helper()
-		if reply, err := harness.Request(post, s.PublicURL+"/v1/events", "", `{"type":"seen","id":"`+id+`"}`); reply.Status != http.StatusOK {
-			t.Fatalf("%v %s", err, reply.Body)
-		}
-	}
 
 	// Readers have had the first events, and not the second.
 	first, read := pageviews("first", 200)
 	s.Send(first)
-	anonymous(s, "before")
+	seen(t, s, "before")
 	token := newToken(t, s, `{"name":"bi","scopes":["read"]}`)
 	cursor := s.Must(get, "/v1/topics/pageview/events", "").Header.Get("Footfall-Cursor")
 	read = append(read, "before")
@@ -62,7 +56,8 @@ func TestIntegrationMovingUp(t *testing.T) {
 	other := f.gateway()
 	s.Restart(f.flags...)
 	third, later := pageviews("third", 100)
-	contains(t, string(other.Must(post, "/v1/events", first+third).Body), `"accepted":100`, `"duplicates":200`)
+	contains(t, store(t, other, first), `"duplicates":200`)
+	store(t, other, third)
 	unread = append(unread, later...)
 	page := call(t, other, token, get, "/v1/topics/pageview/events?limit=10000&from="+url.QueryEscape(cursor), "", http.StatusOK)
 	got := field(t, "id", page.Body)
@@ -72,10 +67,8 @@ func TestIntegrationMovingUp(t *testing.T) {
 	}
 	eachOnce(t, "the cursor", got, unread)
 
-	anonymous(other, "after")
-	if seen := s.ReadAll("seen"); len(seen) != 2 || seen[0]["visitor_id"] != seen[1]["visitor_id"] {
-		t.Fatalf("one visitor before and after the move: %v", seen)
-	}
+	seen(t, other, "after")
+	oneVisitor(t, s)
 	unread = append(unread, "after")
 	eachOnce(t, "the group", drain(t, "bi", len(unread), other, s), unread)
 	awaitLake(t, lake, append(read, unread...))
