@@ -75,6 +75,9 @@ func series(t *testing.T) []string {
 		body = s.Must(http.MethodGet, "/metrics", "").Body
 		return bytes.Contains(body, []byte("footfall_sessions_"))
 	})
+	// A gateway with a spool starts without its Kafka. This one is at a port that speaks HTTP.
+	gateway := harness.Start(t, "--ack", "local", "--kafka", strings.TrimPrefix(s.PublicURL, "http://"))
+	body = append(body, gateway.Must(http.MethodGet, "/metrics", "").Body...)
 	return strings.Split(string(body), "\n")
 }
 

@@ -18,7 +18,7 @@ const (
 	// ends in the same letters, such as \f.
 	maskedToken = tokenStem + "REDACTED"
 	// minInnerToken is how many characters must follow a prefix in the middle of a
-	// word. Real tokens have 40 or more; random ids hold the prefix by chance.
+	// word. Real tokens have 26; random ids hold the prefix by chance.
 	minInnerToken = 20
 )
 

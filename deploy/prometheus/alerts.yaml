@@ -115,3 +115,17 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Footfall is close to its limit of open files
+
+      - alert: FootfallKafkaDown
+        expr: footfall_kafka_up == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Kafka is not taking events
+
+      - alert: FootfallSpoolBehind
+        expr: footfall_spool_lag_seconds > 300
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Events wait on a gateway's own disk

@@ -209,3 +209,23 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: a }
             exp_annotations: { summary: Footfall is close to its limit of open files }
+
+  - interval: 1m
+    input_series:
+      - series: footfall_kafka_up{instance="a"}
+        values: 1x120 0x120
+      - series: footfall_spool_lag_seconds{instance="a"}
+        values: 0x120 0+60x120
+    alert_rule_test:
+      - { alertname: FootfallKafkaDown, eval_time: 2h }
+      - { alertname: FootfallSpoolBehind, eval_time: 2h }
+      - alertname: FootfallKafkaDown
+        eval_time: 4h
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations: { summary: Kafka is not taking events }
+      - alertname: FootfallSpoolBehind
+        eval_time: 4h
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations: { summary: Events wait on a gateway's own disk }

@@ -116,6 +116,9 @@ func (g *gateway) connect(ctx context.Context) error {
 	}
 	if moved := g.book.read().Moved; holdsBuiltInLog(g.settings.Dir) && moved != log.ID() {
 		err = fmt.Errorf("the log in %s was moved to another Kafka cluster or prefix: give the --kafka and --kafka-prefix of the move", g.settings.Dir)
+	} else if known := g.book.read().LogID; known != "" && known != log.ID() {
+		err = fmt.Errorf("%s belongs to the log of another Kafka cluster or prefix: give the same --kafka and --kafka-prefix as before, "+
+			"or another --data", g.settings.Dir)
 	} else {
 		private := newRemote(g.book)
 		private.set(log)
