@@ -63,6 +63,7 @@ func All() []Scenario {
 		{"overload", "three times the load that the server can take", false, overload},
 		{"export", "Parquet beside DuckDB, PostgreSQL beside a bare COPY", false, export},
 		{"tier", "tail reads during a backfill from the tier", false, tier},
+		{"kafka", "the gateway on Kafka beside the thin bridge; reply latency of both ack modes", false, onKafka},
 		{"memory", "full load with the deduplication window full", true, memory},
 		{"scale", "appends, seeks, memory and restart at 20 and 100 million events", true, scale},
 		{"bytes", "size on disk at 280 and 8,400 events a second, beside Kafka", true, storedBytes},
