@@ -10,7 +10,6 @@ import (
 	"math"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -21,18 +20,8 @@ import (
 
 	"footfall/event"
 	"footfall/internal/e2e/harness"
+	"footfall/internal/testparts"
 )
-
-func python(t *testing.T, args ...string) []byte {
-	t.Helper()
-	command := exec.CommandContext(t.Context(), "python3", args...)
-	command.Stderr = os.Stderr
-	out, err := command.Output()
-	if err != nil {
-		t.Fatalf("python3 %s: %v; it needs ../shared and testdata/requirements.txt", args[0], err)
-	}
-	return out
-}
 
 // counted returns a report that covers all that the log holds now.
 func counted(t *testing.T, server *harness.Server, query string) (report Report) {
@@ -64,7 +53,7 @@ func awaitVisits(t *testing.T, server *harness.Server) {
 func TestIntegrationFiguresEqualDuckDB(t *testing.T) {
 	size := cmp.Or(os.Getenv("ROLLUP_TEST_EVENTS"), "200000")
 	// The traffic crosses midnight, so that every tier has several buckets.
-	lines := slices.Collect(strings.Lines(string(python(t, "../../../shared/traffic.py", "-n", size, "--start", "2026-01-01T23:53:00+00:00"))))
+	lines := slices.Collect(strings.Lines(string(testparts.Python(t, "../../../shared/traffic.py", "-n", size, "--start", "2026-01-01T23:53:00+00:00"))))
 	agent := regexp.MustCompile(`"user_agent":"[^"]*"`)
 	for i, line := range lines {
 		if strings.Contains(line, `"visitor_id":"0`) {
@@ -113,7 +102,7 @@ func TestIntegrationFiguresEqualDuckDB(t *testing.T) {
 	text, err := json.Marshal(windows)
 	check(t, err)
 	var truths []truth
-	check(t, json.Unmarshal(python(t, "testdata/figures.py", lake, event.MergedVisitsSQL("records"), string(text)), &truths))
+	check(t, json.Unmarshal(testparts.Python(t, "testdata/figures.py", lake, event.MergedVisitsSQL("records"), string(text)), &truths))
 	for stage, reports := range stages {
 		rest := truths
 		for _, r := range reports {

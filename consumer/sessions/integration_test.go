@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -26,17 +25,6 @@ import (
 	"footfall/logstore/disk"
 	"footfall/logstore/disk/disktest"
 )
-
-func python(t *testing.T, args ...string) []byte {
-	t.Helper()
-	command := exec.CommandContext(t.Context(), "python3", args...)
-	command.Stderr = os.Stderr
-	out, err := command.Output()
-	if err != nil {
-		t.Fatalf("python3 %s: %v; it needs ../shared and testdata/requirements.txt", args[0], err)
-	}
-	return out
-}
 
 func dump(t *testing.T, log logstore.Reader, topics ...string) string {
 	file, err := os.Create(filepath.Join(t.TempDir(), "lines.ndjson"))
@@ -58,7 +46,7 @@ func catchUp(t *testing.T, log logstore.Log, timeout time.Duration, idleBeforeMs
 }
 
 func TestIntegrationVisitsEqualDuckDB(t *testing.T) {
-	lines := slices.Collect(bytes.Lines(python(t, "../../../shared/traffic.py", "-n", "300000", "--start", "2026-01-01T09:00:00+00:00")))
+	lines := slices.Collect(bytes.Lines(testparts.Python(t, "../../../shared/traffic.py", "-n", "300000", "--start", "2026-01-01T09:00:00+00:00")))
 	// A quarter of the visitors lose their session ids, and a short timeout
 	// then gives them several visits.
 	const timeout = time.Minute
@@ -88,7 +76,7 @@ func TestIntegrationVisitsEqualDuckDB(t *testing.T) {
 			catchUp(t, log, timeout, math.MaxInt64)
 
 			var got struct{ Visits, RecordsWrong, MergedWrong int }
-			check(t, json.Unmarshal(python(t, "testdata/compare.py", dump(t, log), dump(t, log, event.SessionsTopic),
+			check(t, json.Unmarshal(testparts.Python(t, "testdata/compare.py", dump(t, log), dump(t, log, event.SessionsTopic),
 				event.MergedVisitsSQL("visits"), fmt.Sprint(timeout.Milliseconds())), &got))
 			t.Logf("%+v", got)
 			if got.Visits < len(test.lines)/15 || got.MergedWrong > 0 || (got.RecordsWrong > 0) != (test.midwayMs > 0) {

@@ -146,9 +146,6 @@ func (s *Server) Wait() int {
 	return s.cmd.ProcessState.ExitCode()
 }
 
-// PID is the process id of the current run.
-func (s *Server) PID() int { return s.cmd.Process.Pid }
-
 // Stdout is what all runs have printed.
 func (s *Server) Stdout() string { return s.stdout.String() }
 
