@@ -53,7 +53,7 @@ type Serve struct {
 type Storage struct {
 	Partitions     int            `default:"4" help:"Partitions of a new topic."`
 	Compression    Codec          `default:"zstd" help:"zstd, lz4, snappy, gzip or none."`
-	FlushInterval  units.Duration `placeholder:"DURATION" help:"Reply before the sync, and sync this often. A crash can lose that much."`
+	FlushInterval  units.Duration `placeholder:"DURATION" help:"Reply before the sync, and sync this often. A power cut can lose that much."`
 	FlushMessages  int            `placeholder:"N" help:"Reply before the sync, and sync after this many events."`
 	Retention      units.Duration `placeholder:"DURATION" help:"Delete events older than this, such as 90d (default: never)."`
 	RetentionBytes units.Size     `placeholder:"SIZE" help:"Delete a topic's oldest events beyond this size (default: never)."`
@@ -79,7 +79,7 @@ type Enrichment struct {
 
 // Edge bounds and protects the listeners.
 type Edge struct {
-	AllowedSite       []string       `placeholder:"DOMAIN" help:"The only sites, with subdomains, that browsers may report (default: any)."`
+	AllowedSite       []string       `placeholder:"DOMAIN" help:"The only sites, with subdomains, that a sender without a token may report (default: any)."`
 	SnowplowHeartbeat units.Duration `default:"10s" help:"The engaged time that one of Snowplow's page pings stands for: your trackers' heartbeatDelay."`
 	RateLimit         float64        `placeholder:"N" help:"Beacons a second from one client without a token (default: limited only under overload)."`
 	MaxConnections    int            `placeholder:"N" help:"Open connections on each listener (default: 16384)."`
