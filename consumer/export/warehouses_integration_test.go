@@ -40,9 +40,6 @@ func TestIntegrationRecipesRunAsWritten(t *testing.T) {
 	check(t, Run(t.Context(), log, Config{To: filepath.Join(dir, "lake")}, Options{}))
 	page, err := os.ReadFile("../../docs/export.md")
 	check(t, err)
-	if !strings.Contains(string(page), event.MergedVisitsSQL("sessions")) {
-		t.Error("the page's view of visits is not event.MergedVisitsSQL")
-	}
 	for engine, probe := range map[string]string{"duckdb": "json_valid", "clickhouse": "notEmpty"} {
 		recipe := string(regexp.MustCompile("(?s)```sql " + engine + "\n(.*?)```").FindSubmatch(page)[1])
 		everything := "SELECT count(id), count(title), count(time), count(CASE WHEN " + probe + "(props) THEN 1 END) FROM events"

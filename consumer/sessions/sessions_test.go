@@ -166,10 +166,10 @@ func TestSessionsOutliveDeletedTopics(t *testing.T) {
 }
 
 func TestTheManualHasTheMergedView(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/sessions.md")
+	manual, err := os.ReadFile("../../docs/export.md")
 	check(t, err)
-	if view := event.MergedVisitsSQL(event.SessionsTopic); !strings.Contains(string(manual), view) {
-		t.Errorf("docs/sessions.md lacks:\n%s", view)
+	if view := event.MergedVisitsSQL("sessions"); !strings.Contains(string(manual), view) {
+		t.Errorf("docs/export.md lacks:\n%s", view)
 	}
 }
 
