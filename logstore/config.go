@@ -42,6 +42,14 @@ type TopicConfig struct {
 	SegmentAge   time.Duration `json:"segment_age_ns,omitempty"`
 }
 
+// DefaultTopicConfig is what applies where neither the topic nor the log says otherwise.
+func DefaultTopicConfig() TopicConfig {
+	return TopicConfig{
+		Partitions: 4, Compression: Zstd, Retention: Forever, RetentionBytes: Forever,
+		SegmentBytes: 256 << 20, SegmentAge: 24 * time.Hour,
+	}
+}
+
 // Or fills the zero fields of c from defaults.
 func (c TopicConfig) Or(defaults TopicConfig) TopicConfig {
 	return TopicConfig{

@@ -75,14 +75,7 @@ const (
 )
 
 func (o Options) withDefaults() (Options, error) {
-	o.Defaults = o.Defaults.Or(logstore.TopicConfig{
-		Partitions:     4,
-		Compression:    logstore.Zstd,
-		Retention:      logstore.Forever,
-		RetentionBytes: logstore.Forever,
-		SegmentBytes:   256 << 20,
-		SegmentAge:     24 * time.Hour,
-	})
+	o.Defaults = o.Defaults.Or(logstore.DefaultTopicConfig())
 	if o.FlushMessages > 0 {
 		o.FlushInterval = cmp.Or(o.FlushInterval, time.Second)
 	}

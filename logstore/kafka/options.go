@@ -52,14 +52,7 @@ type Options struct {
 var prefixPattern = regexp.MustCompile(`^[A-Za-z0-9._-]{1,100}$`)
 
 func (o Options) withDefaults() (Options, error) {
-	o.Defaults = o.Defaults.Or(logstore.TopicConfig{
-		Partitions:     4,
-		Compression:    logstore.Zstd,
-		Retention:      logstore.Forever,
-		RetentionBytes: logstore.Forever,
-		SegmentBytes:   256 << 20,
-		SegmentAge:     24 * time.Hour,
-	})
+	o.Defaults = o.Defaults.Or(logstore.DefaultTopicConfig())
 	o.Prefix = cmp.Or(o.Prefix, DefaultPrefix)
 	o.Replicas = cmp.Or(o.Replicas, 3)
 	o.MinInSync = cmp.Or(o.MinInSync, min(2, o.Replicas))
