@@ -1,22 +1,37 @@
 package scenario
 
 import (
+	"fmt"
 	"math"
 
+	"footfall/bench/load"
 	"footfall/bench/report"
 )
 
 func groups(b *bench) {
+	table := b.Table("15 groups following", "Events a second", "p99 reply, ms", "p50 receipt, ms", "p99 receipt, ms", "Server CPU, %", "Load CPU, %")
+	for _, batch := range []int{1, 100} {
+		b.follow(table, batch)
+	}
+}
+
+func (b *bench) follow(table *report.Table, batch int) {
 	const rate = 10_000
+	name := fmt.Sprint(batch, " a request")
 	f := b.Serve(b.ctx)
 	fs, source := b.followInGroups(f), b.live()
-	want := groupCount * b.send(&f.System, paced(source, rate, b.duration(0.3))).Acked
+	shape := func(share float64) load.Options {
+		options := paced(source, rate, b.duration(share))
+		options.Batch = batch
+		return options
+	}
+	want := groupCount * b.send(&f.System, shape(0.3)).Acked
 	fs.catchUp(want)
 
 	s := samples{}
 	for range b.Runs {
 		used := b.meter(f)
-		result := b.send(&f.System, paced(source, rate, b.duration(1)))
+		result := b.send(&f.System, shape(1))
 		server, own := used()
 		s.add("cpu", server)
 		s.add("own", own)
@@ -29,9 +44,8 @@ func groups(b *bench) {
 	}
 	fs.stop()
 
-	b.Table("15 groups following", "Events a second", "p99 reply, ms", "p50 receipt, ms", "p99 receipt, ms", "Server CPU, %", "Load CPU, %").
-		Add(f.Name, s.medians("rate", "reply", "p50", "p99", "cpu", "own")...)
-	b.Check("p99 from sending to receipt, ms", s.median("p99"), report.AtMost(50))
-	b.Compare("Events a second sent", s.median("rate"), rate, report.AtLeast(0.98))
-	b.Check("Deliveries missing or extra", math.Abs(float64(int64(want)-fs.events.Load())), report.AtMost(0))
+	table.Add(name, s.medians("rate", "reply", "p50", "p99", "cpu", "own")...)
+	b.Check(name+": p99 from sending to receipt, ms", s.median("p99"), report.AtMost(50))
+	b.Compare(name+": events a second sent", s.median("rate"), rate, report.AtLeast(0.98))
+	b.Check(name+": deliveries missing or extra", math.Abs(float64(int64(want)-fs.events.Load())), report.AtMost(0))
 }

@@ -29,15 +29,16 @@ func paceCollector(ctx context.Context) {
 	defer ticker.Stop()
 	for last := 0; ctx.Err() == nil; <-ticker.C {
 		metrics.Read(held)
-		if percent := gcPercent(held[0].Value.Uint64() + held[1].Value.Uint64()); percent != last {
+		if percent := gcPercent(held[0].Value.Uint64(), held[1].Value.Uint64()); percent != last {
 			debug.SetGCPercent(percent)
 			last = percent
 		}
 	}
 }
 
-// gcPercent allows about 64 MiB of garbage, or a quarter of a large heap.
-func gcPercent(heldBytes uint64) int {
-	const garbageBytes = 64 << 20
-	return int(min(300, max(25, 100*garbageBytes/(heldBytes+1))))
+// gcPercent allows 64 MiB of garbage, or a quarter of a large heap. Stacks are
+// slow to scan, so many connections are allowed more.
+func gcPercent(heapBytes, stackBytes uint64) int {
+	garbageBytes := 64<<20 + 2*stackBytes
+	return int(min(300, max(25, 100*garbageBytes/(heapBytes+stackBytes+1))))
 }

@@ -74,8 +74,9 @@ func (l *Log) commitRounds(ctx context.Context) {
 func (c *committer) gather() {
 	if c.lastCallers >= busyCallers {
 		time.Sleep(roundPace - time.Since(c.lastStart))
+	} else { // under load this would queue the round behind every request
+		runtime.Gosched()
 	}
-	runtime.Gosched()
 	c.lastStart = time.Now()
 }
 

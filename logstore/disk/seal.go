@@ -63,9 +63,24 @@ func (l *Log) sealClosed() error {
 	var sealers errgroup.Group
 	sealers.SetLimit(sealerCount())
 	for _, p := range due {
-		sealers.Go(func() error { return l.seal(p) })
+		sealers.Go(func() error {
+			defer l.rest(time.Now())
+			return l.seal(p)
+		})
 	}
 	return sealers.Wait()
+}
+
+// rest spreads out the sealing of a checkpoint while traffic is calm, so that it
+// takes a fifth of a core for a while and not all of one from requests.
+func (l *Log) rest(workedSince time.Time) {
+	const restsPerWork, longest = 4, 100 * time.Millisecond
+	l.mu.Lock()
+	hurried := l.closed || l.room != nil
+	l.mu.Unlock()
+	if worked := time.Since(workedSince); worked > time.Millisecond && !hurried && l.effort() == codec.Thorough {
+		time.Sleep(min(longest, restsPerWork*worked))
+	}
 }
 
 func closeLargest(partitions []*partition, keepBytes int64) {
