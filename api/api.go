@@ -60,6 +60,7 @@ type API struct {
 
 	reading     chan struct{} // a slot for each borrowed read buffer
 	readBuffers sync.Pool
+	smallPages  sync.Pool
 	// configuring makes each change to a topic's settings start from the last.
 	configuring sync.Mutex
 
@@ -85,6 +86,7 @@ func New(ctx context.Context, o Options) (*API, error) {
 	a.bodies = newBodies(a.edge)
 	a.metrics = newMetrics(o.Metrics, a.edge)
 	a.readBuffers.New = func() any { return new([]byte) }
+	a.smallPages.New = func() any { return new([smallPageBytes]byte) }
 	a.serving, a.drain = context.WithCancel(context.Background())
 	a.public, a.admin = a.publicRoutes(), a.adminRoutes()
 	return a, nil

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 	"strconv"
@@ -147,7 +146,9 @@ func (p *page) writeLines(w http.ResponseWriter) error {
 	defer p.giveBack()
 	lines := p.lines
 	if len(lines) <= smallPageBytes {
-		lines = bytes.Clone(lines)
+		small := p.api.smallPages.Get().(*[smallPageBytes]byte)
+		defer p.api.smallPages.Put(small)
+		lines = append(small[:0], lines...)
 		p.giveBack()
 	}
 	p.api.allowWriting(w, 0)
