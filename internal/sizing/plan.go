@@ -28,7 +28,7 @@ const (
 	hddRequestBytes, hddIOPS = 1 << 20, 100
 	ssdRequestBytes, ssdIOPS = 256 << 10, 2000
 
-	// One Footfall machine: half of what a core was measured to do, rounded down.
+	// One Footfall machine: under half of what a core was measured to do.
 	beaconsPerCore, readMBpsPerCore = 15_000, 500
 	maxCores, maxJournalMBps        = 16, 250
 	compressionRatio                = 8
