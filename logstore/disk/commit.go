@@ -150,7 +150,7 @@ func (c *committer) takeRound(marker bool) (r *round, position int64, syncNow bo
 	}
 	size := paddedBytes(int64(len(r.buf)))
 	r.buf, c.head = vfs.Aligned(r.buf, int(size)), c.head+size
-	if (c.head-c.tail)*100 >= c.journal.Bytes*checkpointPercent {
+	if c.journalFilling() {
 		c.wakeKeeper.signal()
 	}
 	c.madeRoom()

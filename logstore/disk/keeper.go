@@ -47,13 +47,16 @@ func (l *Log) keep(ctx context.Context) {
 	}
 }
 
+// journalFilling needs mu.
+func (l *Log) journalFilling() bool { return (l.head-l.tail)*100 >= l.journal.Bytes*checkpointPercent }
+
 // checkpointDue also holds by age, so that a quiet log does not pin the journal.
 func (l *Log) checkpointDue() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.view.RLock()
 	defer l.view.RUnlock()
-	return (l.head-l.tail)*100 >= l.journal.Bytes*checkpointPercent ||
+	return l.journalFilling() ||
 		!l.dirtySince.IsZero() && time.Since(l.dirtySince) >= l.opts.BatchAge
 }
 
@@ -66,7 +69,7 @@ func (l *Log) closeAged() {
 		if b := p.openBatch(); b != nil && time.Since(b.opened) >= p.limits.batchAge {
 			b.closed = true
 		}
-		if len(p.batches) > 0 && p.batches[0].closed {
+		if p.hasClosedBatch() {
 			l.wakeSealer.signal()
 		}
 		if !p.activeSince.IsZero() && time.Since(p.activeSince) >= p.limits.segmentAge {

@@ -126,6 +126,8 @@ func (p *partition) openBatch() *batch {
 	return nil
 }
 
+func (p *partition) hasClosedBatch() bool { return len(p.batches) > 0 && p.batches[0].closed }
+
 func (p *partition) closeBatch() {
 	if b := p.openBatch(); b != nil {
 		b.closed = true

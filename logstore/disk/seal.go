@@ -51,7 +51,7 @@ func (l *Log) sealClosed() error {
 	}
 	var due []*partition
 	for _, p := range partitions {
-		if len(p.batches) > 0 && p.batches[0].closed {
+		if p.hasClosedBatch() {
 			due = append(due, p)
 		}
 	}
@@ -103,7 +103,7 @@ func (l *Log) seal(p *partition) error {
 	defer p.files.Unlock()
 	for {
 		l.view.RLock()
-		if p.deleted.Load() || len(p.batches) == 0 || !p.batches[0].closed {
+		if p.deleted.Load() || !p.hasClosedBatch() {
 			l.view.RUnlock()
 			return nil
 		}
