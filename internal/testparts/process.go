@@ -52,6 +52,9 @@ func (p *process) command(args ...string) *exec.Cmd {
 	if err != nil {
 		p.t.Fatalf("%s is not on PATH: run the tests with `make integration`", args[0])
 	}
+	// PATH may hold a link in a folder that is closed to p.user, such as a checkout in root's home.
+	program, err = filepath.EvalSymlinks(program)
+	must(p.t, err)
 	cmd := exec.CommandContext(context.Background(), program, args[1:]...) //nolint:gosec // the tests' own tools
 	cmd.Dir = p.dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.dir}
