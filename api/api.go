@@ -58,7 +58,9 @@ type API struct {
 	metrics metrics
 	headers sharedHeaders
 
+	longHeads   chan struct{} // a slot for each request whose head is over freeHeadBytes
 	reading     chan struct{} // a slot for each borrowed read buffer
+	makeWay     chan struct{} // receiving from it cuts off one stalled reply
 	readBuffers sync.Pool
 	smallPages  sync.Pool
 	// configuring makes each change to a topic's settings start from the last.
@@ -81,7 +83,8 @@ func New(ctx context.Context, o Options) (*API, error) {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	o.Metrics = cmp.Or(o.Metrics, prometheus.NewRegistry())
 
-	a := &API{Options: o, tokens: store, edge: newEdge(o.Limits), headers: newSharedHeaders(), reading: make(chan struct{}, maxReadBuffers)}
+	a := &API{Options: o, tokens: store, edge: newEdge(o.Limits), headers: newSharedHeaders()}
+	a.longHeads, a.reading, a.makeWay = make(chan struct{}, maxLongHeads), make(chan struct{}, maxReadBuffers), make(chan struct{})
 	a.frames, _ = o.Log.(logstore.FrameReader)
 	a.bodies = newBodies(a.edge)
 	a.metrics = newMetrics(o.Metrics, a.edge)

@@ -12,7 +12,7 @@ type metrics struct {
 	problems           *prometheus.CounterVec
 	received           prometheus.Counter
 	sentLines, sentRaw prometheus.Counter
-	waiting            prometheus.Gauge
+	waiting, stalled   prometheus.Gauge
 	senders            [enrich.Routes]prometheus.Counter
 }
 
@@ -38,6 +38,7 @@ func newMetrics(registry prometheus.Registerer, e *edge) metrics {
 		received:  with.NewCounter(prometheus.CounterOpts{Name: "received_bytes_total", Help: "Bytes of beacons after decompression."}),
 		sentLines: sent.WithLabelValues("lines"),
 		sentRaw:   sent.WithLabelValues("frames"),
+		stalled:   with.NewGauge(prometheus.GaugeOpts{Name: "stalled_replies", Help: "Replies of events that their clients have stopped taking."}),
 		waiting:   with.NewGauge(prometheus.GaugeOpts{Name: "waiting_readers", Help: "Open long-polls and streams."}),
 	}
 }

@@ -3,7 +3,9 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strconv"
+	"time"
 
 	"footfall/api/wire"
 	"footfall/consumer"
@@ -18,6 +20,9 @@ const (
 	// A page of up to smallPageBytes gives its buffer back before it is written,
 	// so slow readers of the tail can never hold them all.
 	smallPageBytes = 16 << 10
+	// A larger one has stalled while its client takes under stallBytes in stallTime.
+	stallBytes = 256 << 10
+	stallTime  = time.Second
 )
 
 // page is the events of one reply: stored frames, or lines in a borrowed buffer.
@@ -75,19 +80,36 @@ func (p *page) fetch(ctx context.Context, span logstore.Span) (consumer.Fetched,
 	return consumer.Fetched{Count: chunk.Count, Next: chunk.Next, Full: len(p.lines) >= fullPageBytes}, err
 }
 
-// borrow gives the page a buffer for its lines, and waits if all are in use.
+// borrow gives the page a buffer for its lines.
 func (p *page) borrow(ctx context.Context) error {
 	if p.buffer != nil {
 		return nil
 	}
-	select {
-	case p.api.reading <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := p.api.takeReadSlot(ctx); err != nil {
+		return err
 	}
 	p.buffer = p.api.readBuffers.Get().(*[]byte)
 	p.lines = (*p.buffer)[:0]
 	return nil
+}
+
+// takeReadSlot waits if all are in use, and meanwhile cuts off replies that have
+// stalled. Without such a need, a client may pause until Limits.WriteTimeout.
+func (a *API) takeReadSlot(ctx context.Context) error {
+	select {
+	case a.reading <- struct{}{}:
+		return nil
+	default:
+	}
+	for {
+		select {
+		case a.reading <- struct{}{}:
+			return nil
+		case <-a.makeWay:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 func (p *page) giveBack() {
@@ -144,15 +166,42 @@ func (p *page) write(w http.ResponseWriter) {
 // writeLines also gives the buffer back.
 func (p *page) writeLines(w http.ResponseWriter) error {
 	defer p.giveBack()
-	lines := p.lines
-	if len(lines) <= smallPageBytes {
-		small := p.api.smallPages.Get().(*[smallPageBytes]byte)
-		defer p.api.smallPages.Put(small)
-		lines = append(small[:0], lines...)
-		p.giveBack()
-	}
 	p.api.allowWriting(w, 0)
+	if len(p.lines) > smallPageBytes {
+		return p.api.writeWatched(w, p.lines)
+	}
+	small := p.api.smallPages.Get().(*[smallPageBytes]byte)
+	defer p.api.smallPages.Put(small)
+	lines := append(small[:0], p.lines...)
+	p.giveBack()
 	n, err := w.Write(lines)
 	p.api.metrics.sentLines.Add(float64(n))
 	return err
+}
+
+// writeWatched writes lines that hold a buffer. For as long as a part is
+// overdue, it offers to make way.
+func (a *API) writeWatched(w http.ResponseWriter, lines []byte) error {
+	written := make(chan struct{})
+	overdue := func() {
+		a.metrics.stalled.Inc()
+		defer a.metrics.stalled.Dec()
+		select {
+		case a.makeWay <- struct{}{}:
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now()) // as in allowWriting
+			<-written
+		case <-written:
+		}
+	}
+	for part := range slices.Chunk(lines, stallBytes) {
+		watch := time.AfterFunc(stallTime, overdue)
+		n, err := w.Write(part)
+		if !watch.Stop() {
+			written <- struct{}{}
+		}
+		if a.metrics.sentLines.Add(float64(n)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -5,21 +5,31 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
-	headerTimeout  = 10 * time.Second
-	idleTimeout    = 75 * time.Second // above the 60 s of common load balancers, so that they close first
-	maxHeaderBytes = 32 << 10         // room for a pixel's event, or for the names of 500 topics
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 75 * time.Second // above the 60 s of common load balancers, so that they close first
 )
 
 // PublicServer returns a server for Public with the timeouts of Limits.
-func (a *API) PublicServer() *http.Server { return a.newServer(a.public) }
+func (a *API) PublicServer() *http.Server {
+	server := a.newServer(a.public)
+	server.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: publicStreams}
+	return server
+}
 
 // AdminServer returns a server for Admin with the timeouts of Limits. Its
-// Shutdown ends long-polls and streams.
-func (a *API) AdminServer() *http.Server { return a.newServer(a.admin) }
+// Shutdown ends long-polls and streams. It speaks no HTTP/2, where a write
+// deadline cannot end a reply whose client has stopped reading the socket.
+func (a *API) AdminServer() *http.Server {
+	server := a.newServer(a.admin)
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
+	return server
+}
 
 func (a *API) newServer(handler http.Handler) *http.Server {
 	server := &http.Server{
@@ -29,7 +39,8 @@ func (a *API) newServer(handler http.Handler) *http.Server {
 		// This clock starts with the request. Handlers that wait move it on.
 		WriteTimeout:   a.Limits.ReadTimeout + a.Limits.WriteTimeout,
 		IdleTimeout:    idleTimeout,
-		MaxHeaderBytes: maxHeaderBytes,
+		MaxHeaderBytes: maxHeadBytes,
+		ConnState:      a.watchHeads,
 		ErrorLog:       slog.NewLogLogger(a.Logger.Handler(), slog.LevelWarn),
 	}
 	server.RegisterOnShutdown(a.Drain)
@@ -95,6 +106,10 @@ func (l *limitListener) Close() error {
 type limitConn struct {
 	*net.TCPConn
 	release func()
+
+	longHeads    chan struct{}
+	active, long atomic.Bool // long while it holds one of longHeads
+	headBytes    atomic.Int64
 }
 
 func (c *limitConn) Close() error {
