@@ -127,6 +127,9 @@ func (s *Server) Stop() int {
 	return s.Wait()
 }
 
+// PID is the id of the server's process.
+func (s *Server) PID() int { return s.cmd.Process.Pid }
+
 // Signal sends a signal to the server.
 func (s *Server) Signal(signal os.Signal) {
 	s.t.Helper()
