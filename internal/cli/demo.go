@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -23,9 +24,14 @@ import (
 	"footfall/internal/demo"
 	"footfall/internal/server"
 	"footfall/internal/units"
+	"footfall/logstore"
+	"footfall/logstore/disk"
 )
 
-const freeLoopbackPort = "127.0.0.1:0"
+const (
+	freeLoopbackPort = "127.0.0.1:0"
+	orderTopic       = "purchase"
+)
 
 type demoCommand struct {
 	Days        int    `default:"60" help:"Days of history to make up, at most 120."`
@@ -56,8 +62,16 @@ func (c *demoCommand) Run(p *process) error {
 	// The history's visits end at once, and a longer live one is merged from its records.
 	settings.SessionTimeout = units.Duration(2 * time.Second)
 	settings.Exports = []export.Config{{
-		Name: "orders", To: filepath.Join(dir, "lake"), Topics: []string{"purchase"}, Interval: units.Duration(10 * time.Second),
+		Name: "orders", To: filepath.Join(dir, "lake"), Topics: []string{orderTopic}, Interval: units.Duration(10 * time.Second),
 	}}
+	// An export warns of a topic that is not there when it starts.
+	log, err := disk.Open(dir, disk.Options{Defaults: settings.TopicDefaults(), JournalBytes: int64(settings.JournalBytes), Logger: settings.Logger(p.stderr)})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(log.CreateTopics(p.ctx, logstore.TopicConfig{}, orderTopic), log.Close()); err != nil {
+		return err
+	}
 
 	open, stop := signal.NotifyContext(p.ctx, syscall.SIGHUP) // closing the terminal cleans up too
 	defer stop()
