@@ -13,10 +13,11 @@ import (
 
 // gate stands before the server as a load balancer would, and spoils the first
 // two beacons. The first is stored, and its reply is lost with the server. The
-// second meets overload.
+// second meets overload, if that is asked for.
 type gate struct {
 	*httptest.Server
-	proxy http.Handler
+	proxy    http.Handler
+	overload bool
 	// crash has the test kill and start the server; restarted closes after that.
 	crash, restarted chan struct{}
 
@@ -24,15 +25,12 @@ type gate struct {
 	beacons int
 }
 
-func newGate(t *testing.T, server string, spoil bool) *gate {
+func newGate(t *testing.T, server string, overload bool) *gate {
 	target, err := url.Parse(server)
 	if err != nil {
 		t.Fatal(err)
 	}
-	g := &gate{crash: make(chan struct{}, 1), restarted: make(chan struct{})}
-	if !spoil {
-		g.beacons = 2
-	}
+	g := &gate{overload: overload, crash: make(chan struct{}, 1), restarted: make(chan struct{})}
 	g.proxy = &httputil.ReverseProxy{
 		Transport: &http.Transport{DisableKeepAlives: true},
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -59,8 +57,8 @@ func (g *gate) serve(t *testing.T, w http.ResponseWriter, r *http.Request) {
 		g.proxy.ServeHTTP(w, r)
 		return
 	}
-	switch g.beacons++; g.beacons {
-	case 1:
+	switch g.beacons++; {
+	case g.beacons == 1:
 		g.proxy.ServeHTTP(httptest.NewRecorder(), r)
 		g.crash <- struct{}{}
 		select {
@@ -68,7 +66,7 @@ func (g *gate) serve(t *testing.T, w http.ResponseWriter, r *http.Request) {
 		case <-t.Context().Done():
 		}
 		panic(http.ErrAbortHandler)
-	case 2:
+	case g.beacons == 2 && g.overload:
 		w.Header().Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
 		w.Header().Set("Access-Control-Allow-Credentials", "true")
 		w.Header().Set("Access-Control-Expose-Headers", "Retry-After")

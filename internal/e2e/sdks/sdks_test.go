@@ -36,11 +36,12 @@ func with[M ~map[string]V, V any](base, more M) M {
 }
 
 type sdk struct {
-	command   string
-	token     bool // its key is a write token
-	noRetries bool
-	topics    map[string]fields // one event in each
-	common    fields
+	command    string
+	token      bool              // its key is a write token
+	noRetries  bool              // it never learns how a request ended
+	noOverload bool              // it would lose an event to a lone 503
+	topics     map[string]fields // one event in each
+	common     fields
 }
 
 func cases() []sdk {
@@ -80,7 +81,7 @@ func cases() []sdk {
 		{command: "node browser.mjs segment batching", topics: segment, common: browser},
 		{command: "node browser.mjs segment-snippet", topics: segment, common: browser},
 		{command: "node browser.mjs rudderstack", topics: rudderWeb, common: withSession},
-		{command: "node browser.mjs rudderstack beacon", topics: rudderWeb, common: withSession, noRetries: true},
+		{command: "node browser.mjs rudderstack beacon", topics: rudderWeb, common: withSession, noRetries: true, noOverload: true},
 		{command: "node browser.mjs snowplow", topics: snowplowWeb, common: withPageview},
 		{command: "node browser.mjs snowplow get", topics: snowplowWeb, common: withPageview},
 		{
@@ -95,7 +96,7 @@ func cases() []sdk {
 		{command: "python3 server.py segment", topics: segment, common: public},
 		{command: "python3 server.py snowplow post", topics: snowplow, common: trusted, token: true},
 		// By GET this SDK retries only if the last event of a flush failed.
-		{command: "python3 server.py snowplow get", topics: snowplow, common: public, noRetries: true},
+		{command: "python3 server.py snowplow get", topics: snowplow, common: public, noOverload: true},
 	}
 }
 
@@ -134,7 +135,7 @@ var duplicates = regexp.MustCompile(`footfall_events_total\{outcome="duplicate"\
 // run waits until every topic has an event, and the one whose reply was lost has
 // come again. The SDK stays until its visit has closed, so that late calls are seen.
 func (c sdk) run(t *testing.T, s *harness.Server, env ...string) {
-	g := newGate(t, s.PublicURL, !c.noRetries)
+	g := newGate(t, s.PublicURL, !c.noOverload)
 	args := strings.Fields(c.command)
 	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Dir, cmd.Env = "testdata", slices.Concat(os.Environ(), env, []string{"COLLECTOR=" + g.URL, "AGENT=" + agent, "no_proxy=*"})
@@ -158,6 +159,7 @@ func (c sdk) run(t *testing.T, s *harness.Server, env ...string) {
 			t.Fatalf("%s: %v", c.command, err)
 		}
 	}()
+	restarted := false
 	harness.Eventually(t, "every call has arrived", func() bool {
 		select {
 		case <-exited:
@@ -165,9 +167,10 @@ func (c sdk) run(t *testing.T, s *harness.Server, env ...string) {
 		case <-g.crash:
 			s.Restart()
 			close(g.restarted)
+			restarted = true
 		default:
 		}
-		return t.Failed() || len(s.Topics()) >= len(c.topics) && len(s.ReadAll()) >= len(c.topics) &&
+		return t.Failed() || restarted && len(s.Topics()) >= len(c.topics) && len(s.ReadAll()) >= len(c.topics) &&
 			(c.noRetries || duplicates.Match(s.Must(http.MethodGet, "/metrics", "").Body))
 	})
 	if !t.Failed() {
