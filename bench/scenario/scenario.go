@@ -64,6 +64,7 @@ func All() []Scenario {
 		{"export", "Parquet beside DuckDB, PostgreSQL beside a bare COPY", false, export},
 		{"tier", "tail reads during a backfill from the tier", false, tier},
 		{"kafka", "the gateway on Kafka beside the thin bridge; reply latency of both ack modes", false, onKafka},
+		{"routes", "every other route and command, on a small server and a large one", false, routes},
 		{"memory", "full load with the deduplication window full", true, memory},
 		{"scale", "appends, seeks, memory and restart at 20 and 100 million events", true, scale},
 		{"bytes", "size on disk at 280 and 8,400 events a second, beside Kafka", true, storedBytes},
