@@ -21,6 +21,7 @@ const shutdownGrace = 5 * time.Second
 type listener struct {
 	flag, address     string
 	certFile, keyFile string
+	beaconsOnly       bool
 
 	certificate atomic.Pointer[tls.Certificate]
 	socket      net.Listener
@@ -61,6 +62,9 @@ func (l *listener) url() string {
 // serve returns once ctx has ended and the requests in flight are answered.
 func (l *listener) serve(ctx context.Context, server *http.Server, maxConnections int) error {
 	socket := api.LimitListener(server, l.socket, cmp.Or(maxConnections, api.DefaultMaxConnections))
+	if l.beaconsOnly {
+		socket = api.BeaconListener(socket)
+	}
 	failed := make(chan error, 1)
 	if l.certFile == "" {
 		go func() { failed <- server.Serve(socket) }()

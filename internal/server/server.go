@@ -64,7 +64,7 @@ type backend interface {
 func Run(ctx context.Context, settings *config.Serve, options Options) (err error) {
 	s := &server{
 		Options: options, settings: settings, metrics: newRegistry(options.Version),
-		public: listener{flag: "--listen", address: settings.Listen, certFile: settings.TLSCert, keyFile: settings.TLSKey},
+		public: listener{flag: "--listen", address: settings.Listen, certFile: settings.TLSCert, keyFile: settings.TLSKey, beaconsOnly: true},
 		admin:  listener{flag: "--admin-listen", address: settings.AdminListen, certFile: settings.AdminTLSCert, keyFile: settings.AdminTLSKey},
 	}
 	s.enricher, err = enrich.New(enrich.Options{
