@@ -50,20 +50,15 @@ func pooled[T any](pool *sync.Pool, create func() (T, error)) (T, error) {
 	return create()
 }
 
-// Compress appends raw to dst as one frame.
-func (c *Coder) Compress(codec logstore.Codec, effort Effort, dst, raw []byte) ([]byte, error) {
+// Compress appends the parts of raw to dst as one frame.
+func (c *Coder) Compress(codec logstore.Codec, effort Effort, dst []byte, raw ...[]byte) ([]byte, error) {
 	switch codec {
 	case logstore.Zstd:
-		e, err := pooled(&c.zstdEncoders[effort], func() (*zstd.Encoder, error) {
+		return stream(&c.zstdEncoders[effort], dst, raw, func() (streamWriter, error) {
 			level := [efforts]zstd.EncoderLevel{zstd.SpeedFastest, zstd.SpeedBetterCompression}[effort]
 			return zstd.NewWriter(nil, zstd.WithEncoderLevel(level),
 				zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(zstdWindowBytes), zstd.WithLowerEncoderMem(true))
 		})
-		if err != nil {
-			return nil, err
-		}
-		defer c.zstdEncoders[effort].Put(e)
-		return e.EncodeAll(raw, dst), nil
 	case logstore.LZ4:
 		return stream(&c.lz4Writers, dst, raw, func() (streamWriter, error) {
 			w := lz4.NewWriter(nil)
@@ -76,21 +71,36 @@ func (c *Coder) Compress(codec logstore.Codec, effort Effort, dst, raw []byte) (
 			return s2.NewWriter(nil, s2.WriterSnappyCompat(), s2.WriterConcurrency(1)), nil
 		})
 	case logstore.None:
-		return append(dst, raw...), nil
+		for _, part := range raw {
+			dst = append(dst, part...)
+		}
+		return dst, nil
 	}
 	return nil, unknown(codec)
 }
 
-func stream(pool *sync.Pool, dst, raw []byte, create func() (streamWriter, error)) ([]byte, error) {
+func stream(pool *sync.Pool, dst []byte, raw [][]byte, create func() (streamWriter, error)) ([]byte, error) {
 	w, err := pooled(pool, create)
 	if err != nil {
 		return nil, err
 	}
 	defer pool.Put(w)
 	out := bytes.NewBuffer(dst)
-	w.Reset(out)
-	_, err = w.Write(raw)
-	err = errors.Join(err, w.Close())
+	if encoder, ok := w.(*zstd.Encoder); ok { // with the size, a reader needs no more memory than that
+		size := 0
+		for _, part := range raw {
+			size += len(part)
+		}
+		encoder.ResetContentSize(out, int64(size))
+	} else {
+		w.Reset(out)
+	}
+	for _, part := range raw {
+		if _, err := w.Write(part); err != nil {
+			return nil, err
+		}
+	}
+	err = w.Close()
 	return out.Bytes(), err
 }
 

@@ -66,6 +66,11 @@ func newIntake() intake {
 	}
 }
 
+func (s *keySet) has(key logstore.DupKey) bool {
+	_, ok := s.keys[key]
+	return ok
+}
+
 // add reports whether the key is new.
 func (s *keySet) add(key logstore.DupKey, claimedMs, receivedMs int64) bool {
 	before := len(s.keys)
@@ -153,6 +158,12 @@ func (l *Log) accept(ctx context.Context, records []logstore.Record, pl *plan) (
 	if err := cmp.Or(l.refusal(), l.full); err != nil {
 		return nil, err
 	}
+	// seen would find these too, but in a tight loop the cache misses overlap.
+	for i := range pl.probes {
+		if probe := &pl.probes[i]; l.newKeys.has(probe.Key) {
+			probe.Found = true
+		}
+	}
 	for i := range records {
 		r, p, probe := &records[i], pl.partitions[i], &pl.probes[i]
 		if err := l.waitForRoom(ctx, len(r.Value)+lineOverheadBytes); err != nil {
@@ -176,8 +187,7 @@ func (l *Log) seen(probe *dupkeys.Probe, receivedMs int64) bool {
 	if probe.Key == (logstore.DupKey{}) {
 		return false
 	}
-	_, saving := l.savingKeys.keys[probe.Key]
-	return probe.Found || saving || !l.newKeys.add(probe.Key, probe.ClaimedMs, receivedMs)
+	return probe.Found || l.savingKeys.has(probe.Key) || !l.newKeys.add(probe.Key, probe.ClaimedMs, receivedMs)
 }
 
 // await returns the signal that all accepted so far is synced, or only written.

@@ -70,6 +70,15 @@ func (b *batch) add(line []byte, receivedMs int64, pool *pagePool) {
 	b.maxReceivedMs = max(b.maxReceivedMs, receivedMs)
 }
 
+// parts returns all of the lines where they lie.
+func (b *batch) parts() [][]byte {
+	parts := make([][]byte, len(b.pages))
+	for i, pg := range b.pages {
+		parts[i] = pg[:min(pageBytes, b.bytes()-i*pageBytes)]
+	}
+	return parts
+}
+
 // appendLines appends the events from one offset up to another.
 func (b *batch) appendLines(dst []byte, from, until int64) []byte {
 	at, end := b.bytesBefore(from), b.bytesBefore(until)

@@ -154,16 +154,14 @@ func (l *Log) effort() codec.Effort {
 
 // writeBatch returns the segment as it is with the batch, or leaves it as it was.
 func (l *Log) writeBatch(p *partition, s segment, b *batch) (segment, error) {
-	raw, stored := l.borrow(), l.borrow()
-	defer l.scratch.Put(raw)
+	stored := l.borrow()
 	defer l.scratch.Put(stored)
-	*raw = b.appendLines((*raw)[:0], b.first, b.next())
 	h := header{
-		first: b.first, next: b.next(), count: b.next() - b.first, position: s.bytes, rawBytes: int64(len(*raw)),
+		first: b.first, next: b.next(), count: b.next() - b.first, position: s.bytes, rawBytes: int64(b.bytes()),
 		maxReceivedMs: b.maxReceivedMs, sealedMs: l.clock.stamp().UnixMilli(),
 	}.after(s.last)
 	var err error
-	if *stored, err = l.opts.coder.Compress(s.codec, l.effort(), h.appendLead((*stored)[:0], s.codec), *raw); err != nil {
+	if *stored, err = l.opts.coder.Compress(s.codec, l.effort(), h.appendLead((*stored)[:0], s.codec), b.parts()...); err != nil {
 		return s, err
 	}
 	frame := (*stored)[leadBytes(s.codec):]
