@@ -74,9 +74,9 @@ func (f *figures) addBatch(batch consumer.Batch) {
 }
 
 func (f *figures) addEvent(topic, line string) {
-	f.scan.events.pick(line)
+	f.scan.events.Pick(line)
 	h := &f.scan.hit
-	ms, ok := parseMillis(h.time)
+	ms, ok := f.scan.times.Millis(h.time)
 	if !ok || h.device == "bot" {
 		return
 	}
@@ -124,9 +124,9 @@ func (f *figures) addEvent(topic, line string) {
 // addVisit counts a visit at its start. A further record takes back what the
 // earlier ones gave, since it may move that start as well as the end.
 func (f *figures) addVisit(line string) {
-	f.scan.visits.pick(line)
-	start, hasStart := parseMillis(f.scan.visit.startedAt)
-	end, hasEnd := parseMillis(f.scan.visit.endedAt)
+	f.scan.visits.Pick(line)
+	start, hasStart := f.scan.times.Millis(f.scan.visit.startedAt)
+	end, hasEnd := f.scan.times.Millis(f.scan.visit.endedAt)
 	if !hasStart || !hasEnd {
 		return
 	}

@@ -233,7 +233,7 @@ func FuzzPickAgreesWithDecode(f *testing.F) {
 		var want event.Event
 		check(t, event.Events.Decode(line, &want))
 		s := newScanner()
-		s.events.pick(string(line))
+		s.events.Pick(string(line))
 		for got, want := range map[*string]string{&s.kind: want.Type, &s.path: want.Path, &s.device: want.Device, &s.engagedMs: strings.TrimPrefix(fmt.Sprint(engagedMs), "0")} {
 			equal(t, string(line), string(jsonscan.AppendUnescaped(nil, *got)), want)
 		}

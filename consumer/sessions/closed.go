@@ -41,16 +41,16 @@ type closedVisit struct {
 
 // name returns the session id for a visit that is about to be written, given the
 // id of the page view that it landed with, if any.
-func (c *closedVisits) name(v *visit, pageviewID string, timeoutMs int64) string {
+func (c *closedVisits) name(v *visit, k key, pageviewID string, timeoutMs int64) string {
 	var id string
-	if last, ok := c.last(v.key[0]); ok && v.startMs <= last.endMs+timeoutMs && v.endMs >= last.startMs-timeoutMs {
+	if last, ok := c.last(k[0]); ok && v.startMs <= last.endMs+timeoutMs && v.endMs >= last.startMs-timeoutMs {
 		id = last.id
 	} else if raw, err := hex.DecodeString(pageviewID); err == nil && len(raw) == trackerIDBytes {
 		id = madePrefix + pageviewID
 	} else {
-		id = madePrefix + hex.EncodeToString(appendUint64s(nil, v.key[0], uint64(v.startMs)))
+		id = madePrefix + hex.EncodeToString(appendUint64s(nil, k[0], uint64(v.startMs)))
 	}
-	c.remember(v.key[0], closedVisit{id, v.startMs, v.endMs})
+	c.remember(k[0], closedVisit{id, v.startMs, v.endMs})
 	return id
 }
 
@@ -111,7 +111,7 @@ func (c *closedVisits) loadLine(line []byte) {
 	switch id, err := hex.DecodeString(strings.TrimPrefix(v.SessionID, madePrefix)); {
 	case err != nil:
 	case len(id) == trackerIDBytes:
-		c.remember(hashKey('v', []byte(v.VisitorID))[0], closed)
+		c.remember(hashKey(ownedByVisitor, v.VisitorID)[0], closed)
 	case len(id) == 16:
 		c.remember(binary.BigEndian.Uint64(id), closed)
 	}

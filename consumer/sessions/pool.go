@@ -1,59 +1,57 @@
 package sessions
 
-import "hash/maphash"
+import "encoding/binary"
 
 // pool keeps each distinct text once, for as long as a visit holds it. Most
-// visits have their pages and their source in common with many others.
+// visits have their pages and their source in common with many others. A blob
+// is the text and the number of its holders. The zero ref is the empty text.
 type pool struct {
-	texts   texts
-	entries slab[pooled]
-	// Texts are known by hash alone. The seed is secret, so among millions of
-	// them a new one collides less than once in 10^12 times.
-	seed   maphash.Seed
-	byHash map[uint64]ref
+	index
+	scratch []byte
 }
 
-type pooled struct {
-	hash    uint64
-	text    ref
-	holders uint32
-}
-
-func newPool() pool { return pool{seed: maphash.MakeSeed(), byHash: map[uint64]ref{}} }
-
-// set makes link hold a text, and lets go of the one it held. The zero ref is
-// the empty text.
+// set makes link hold a text, and lets go of the one it held.
 func (p *pool) set(link *ref, text []byte) {
 	old := *link
-	if *link = p.hold(text); old == 0 {
-		return
-	}
-	entry := p.entries.at(old)
-	if entry.holders--; entry.holders == 0 {
-		delete(p.byHash, entry.hash)
-		p.texts.set(&entry.text, nil)
-		p.entries.release(old)
-	}
+	*link = p.hold(text)
+	p.drop(old)
 }
 
 func (p *pool) hold(text []byte) ref {
 	if len(text) == 0 {
 		return 0
 	}
-	hash := maphash.Bytes(p.seed, text)
-	r := p.byHash[hash]
+	hash := p.hash(text)
+	i := p.find(hash, text)
+	r := p.slots[i].ref
 	if r == 0 {
-		r = p.entries.alloc()
-		p.byHash[hash], p.entries.at(r).hash = r, hash
-		p.texts.set(&p.entries.at(r).text, text)
+		p.scratch = binary.LittleEndian.AppendUint32(appendText(p.scratch[:0], text), 0)
+		r = p.put(0, p.scratch)
+		p.index.set(i, hash, r)
 	}
-	p.entries.at(r).holders++
+	p.addHolders(r, 1)
 	return r
 }
 
-func (p *pool) appendTo(dst []byte, r ref) []byte {
-	if r == 0 {
-		return dst
+func (p *pool) drop(r ref) {
+	if r != 0 && p.addHolders(r, -1) == 0 {
+		hash := p.hash(p.text(r))
+		p.index.set(p.find(hash, p.text(r)), hash, 0)
+		p.release(r)
 	}
-	return p.texts.appendTo(dst, p.entries.at(r).text)
+}
+
+func (p *pool) addHolders(r ref, change int32) uint32 {
+	_, rest := cutText(p.at(r))
+	holders := binary.LittleEndian.Uint32(rest) + uint32(change)
+	binary.LittleEndian.PutUint32(rest, holders)
+	return holders
+}
+
+func (p *pool) text(r ref) []byte {
+	if r == 0 {
+		return nil
+	}
+	text, _ := cutText(p.at(r))
+	return text
 }

@@ -2,113 +2,86 @@ package sessions
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
-	"time"
+
+	"footfall/event"
+	"footfall/event/jsonscan"
 )
+
+// groupHits is how many events are read before any is added.
+const groupHits = 32
 
 // hit is what a visit needs of one event. Texts are borrowed from the line and
 // still escaped: most are only compared or dropped.
 type hit struct {
-	offset, timeMs, receivedMs, engagedMs int64
+	offset, time, received, engaged                    string
+	kind, site, visitor, user, session, pageview, url  string
+	source, medium, campaign, channel, country, device string
 
-	kind, site, visitor, user, session, pageview, url  []byte
-	source, medium, campaign, channel, country, device []byte
+	owner              []byte // of its visit
+	timeMs, receivedMs int64
 }
 
-// scan reads a stored line, which the log wrote and checked: flat up to props,
-// with no white space. A general decoder costs several times as much, and this
-// runs for every event beside ingest.
-func (h *hit) scan(line []byte) {
-	*h = hit{}
-	// Each pass starts at the brace or comma before a name.
-	for len(line) > 2 && line[1] == '"' {
-		end := 2
-		for end < len(line) && line[end] != '"' {
-			end++
-		}
-		if end+2 >= len(line) || line[end+2] == '{' {
-			return
-		}
-		name := line[2:end]
-		var value []byte
-		value, line = cutValue(line[end+2:])
-		h.set(name, value)
-	}
+// scanner reads stored lines into its own hit.
+type scanner struct {
+	hit
+	*event.Picker
+	times, receipts event.TimeReader
+	group           [groupHits]hit
+	owners          []byte
 }
 
-// cutValue cuts a string, less its quotes, or a number off the front of text.
-func cutValue(text []byte) (value, rest []byte) {
-	if text[0] != '"' {
-		end := 0
-		for end < len(text) && text[end] != ',' && text[end] != '}' {
-			end++
-		}
-		return text[:end], text[end:]
-	}
-	for end := 1; ; end++ {
-		n := bytes.IndexByte(text[end:], '"')
-		if n < 0 {
-			return nil, nil
-		}
-		end += n
-		backslashes := 0
-		for text[end-1-backslashes] == '\\' {
-			backslashes++
-		}
-		if backslashes%2 == 0 {
-			return text[1:end], text[end+1:]
-		}
-	}
+func newScanner() *scanner {
+	s := new(scanner)
+	s.Picker = event.Events.NewPicker(map[string]*string{
+		"offset": &s.offset, "time": &s.time, "received_at": &s.received, "engaged_ms": &s.engaged,
+		"type": &s.kind, "site": &s.site, "url": &s.url,
+		"visitor_id": &s.visitor, "user_id": &s.user, "session_id": &s.session, "pageview_id": &s.pageview,
+		"source": &s.source, "medium": &s.medium, "campaign": &s.campaign, "channel": &s.channel,
+		"country": &s.country, "device": &s.device,
+	})
+	return s
 }
 
-func (h *hit) set(name, value []byte) {
-	switch string(name) {
-	case "offset":
-		h.offset = parseInt(value)
-	case "type":
-		h.kind = value
-	case "site":
-		h.site = value
-	case "time":
-		h.timeMs = parseMillis(value)
-	case "received_at":
-		h.receivedMs = parseMillis(value)
-	case "visitor_id":
-		h.visitor = value
-	case "user_id":
-		h.user = value
-	case "session_id":
-		h.session = value
-	case "pageview_id":
-		h.pageview = value
-	case "url":
-		h.url = value
-	case "source":
-		h.source = value
-	case "medium":
-		h.medium = value
-	case "campaign":
-		h.campaign = value
-	case "channel":
-		h.channel = value
-	case "country":
-		h.country = value
-	case "device":
-		h.device = value
-	case "engaged_ms":
-		h.engagedMs = parseInt(value)
+// next reads lines until it has a group of events that belong to visits. The
+// hits last until the next call.
+func (s *scanner) next(lines []byte) (hits []hit, rest []byte) {
+	hits, s.owners = s.group[:0], s.owners[:0]
+	for len(lines) > 0 && len(hits) < groupHits {
+		var line []byte
+		line, lines, _ = bytes.Cut(lines, []byte{'\n'})
+		s.Pick(jsonscan.View(line))
+		kind, id := byte(ownedBySession), s.session
+		if id == "" {
+			kind, id = ownedByVisitor, s.visitor
+		}
+		if id == "" {
+			kind, id = ownedByUser, s.user
+		}
+		if id == "" || s.device == "bot" {
+			continue
+		}
+		start := len(s.owners)
+		s.owners = packID(append(s.owners, kind), id)
+		s.owner, s.receivedMs = s.owners[start:], parseMillis(&s.receipts, s.received)
+		s.timeMs = cmp.Or(parseMillis(&s.times, s.time), s.receivedMs)
+		hits = append(hits, s.hit)
 	}
+	return hits, lines
 }
 
-func parseInt(value []byte) int64 {
-	n, _ := strconv.ParseInt(string(value), 10, 64)
+// parseInt, like parseMillis, returns zero for a field that is absent.
+func parseInt(text string) (n int64) {
+	if text != "" { // an error would be allocated
+		n, _ = strconv.ParseInt(text, 10, 64)
+	}
 	return n
 }
 
-func parseMillis(value []byte) int64 {
-	var t time.Time
-	if t.UnmarshalText(value) != nil {
-		return 0
+func parseMillis(r *event.TimeReader, text string) int64 {
+	if ms, ok := r.Millis(text); ok {
+		return ms
 	}
-	return t.UnixMilli()
+	return 0
 }

@@ -25,8 +25,9 @@ const (
 )
 
 const (
-	// cellsPerVisit is the text that open visits may hold on average, in cells.
-	cellsPerVisit = 4
+	// maxOpenBytes bounds what the open visits and their texts take. The most
+	// visits fit, unless their ids or URLs are unusually long and varied.
+	maxOpenBytes = 256 << 20
 	// A visit that has been open for overdueCuts is written early, so that one
 	// that never goes idle cannot make a replay long. A cut names at most
 	// maxOverdue of them; if that falls twice as far behind, it closes all.
@@ -141,7 +142,7 @@ func (r *runner) follow(ctx context.Context) error {
 }
 
 func (r *runner) handle(ctx context.Context, batch consumer.Batch) error {
-	for r.open.len() > 0 && (r.open.len()+batch.Count > r.MaxOpen || r.open.cells() > cellsPerVisit*r.MaxOpen) {
+	for r.open.len() > 0 && (r.open.len()+batch.Count > r.MaxOpen || r.open.exceeds(maxOpenBytes)) {
 		before := r.open.len()
 		if err := r.cut(ctx, max(r.idleBefore(), r.open.idlestEighth())); err != nil {
 			return err
@@ -202,7 +203,6 @@ func (r *runner) finish(ctx context.Context, c *cut, due []ref) error {
 		return err
 	}
 	r.open.remove(due)
-	r.open = r.open.compacted()
 	needed := r.open.oldestCut(c.Number + 1)
 	return r.retry(ctx, func() error { return r.history.settle(ctx, c.Number, needed) })
 }

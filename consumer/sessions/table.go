@@ -2,9 +2,11 @@ package sessions
 
 import (
 	"cmp"
+	"hash/maphash"
 	"iter"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -13,31 +15,38 @@ import (
 
 const pageview = "pageview"
 
-// table holds the open visits.
+// table holds the open visits, packed.
 type table struct {
-	visits slab[visit]
-	ids    texts // what no two visits share
-	pool   pool
-	// A key is in one of the two. A visitor has several visits open only when
-	// old events arrive together; those are in order of time and do not overlap.
-	single  map[key]ref
-	several map[key][]ref
-	scratch []byte
+	// An owner is in the index of visits or in several. A visitor has several
+	// visits open only when old events arrive together; those are in order of
+	// time and do not overlap.
+	visits  index
+	several map[string][]ref
+	pool    pool
+
+	scan                     *scanner
+	landingID, user, scratch []byte
+	single                   [1]ref
 }
 
 func newTable() *table {
-	return &table{pool: newPool(), single: map[key]ref{}, several: map[key][]ref{}}
+	return &table{visits: newIndex(), several: map[string][]ref{}, pool: pool{index: newIndex()}, scan: newScanner()}
 }
 
-func (t *table) len() int { return t.visits.live }
+func (t *table) len() int { return t.visits.count }
 
-// cells is how much text the visits hold.
-func (t *table) cells() int { return t.ids.cells.live + t.pool.texts.cells.live }
+// exceeds reports whether the visits take more than so many bytes, or lie
+// scattered over pages of twice as many.
+func (t *table) exceeds(limit int) bool {
+	return t.visits.liveBytes+t.pool.liveBytes > limit || t.visits.heldBytes+t.pool.heldBytes > 2*limit
+}
 
-func (t *table) all() iter.Seq2[ref, *visit] {
+// heads yields each visit as far as unpackHead reads it. It lasts until the next.
+func (t *table) heads() iter.Seq2[ref, *visit] {
 	return func(yield func(ref, *visit) bool) {
-		for r, v := range t.visits.all() {
-			if v.events > 0 && !yield(r, v) {
+		var v visit
+		for r, blob := range t.visits.all() {
+			if v.unpackHead(blob); !yield(r, &v) {
 				return
 			}
 		}
@@ -47,137 +56,133 @@ func (t *table) all() iter.Seq2[ref, *visit] {
 func (t *table) addBatch(batch consumer.Batch, cut, timeoutMs int64) {
 	const offsetBits = 44
 	partition := xxh3.HashStringSeed(batch.Topic, uint64(batch.Partition)) << offsetBits
-	var h hit
-	for line := range batch.All() {
-		h.scan(line)
-		isPageview := batch.Topic == pageview || string(h.kind) == pageview
-		t.add(&h, partition|uint64(h.offset), isPageview, cut, timeoutMs)
+	for lines := batch.Lines; len(lines) > 0; {
+		var hits []hit
+		hits, lines = t.scan.next(lines)
+		t.warm(hits)
+		for i := range hits {
+			h := &hits[i]
+			c := choice{timeMs: h.timeMs, place: partition | uint64(parseInt(h.offset)), grade: gradeAny}
+			one := visit{
+				owner: h.owner, startMs: h.timeMs, endMs: h.timeMs, heardMs: h.receivedMs,
+				engagedMs: max(0, parseInt(h.engaged)), firstCut: cut, events: 1,
+			}
+			if batch.Topic == pageview || h.kind == pageview {
+				one.pageviews, c.grade = 1, gradePageview
+			} else if h.url != "" {
+				c.grade = gradeURL
+			}
+			t.add(&one, h, c, timeoutMs)
+		}
 	}
 }
 
-func (t *table) add(h *hit, place uint64, isPageview bool, cut, timeoutMs int64) {
-	timeMs := cmp.Or(h.timeMs, h.receivedMs)
-	one := visit{startMs: timeMs, endMs: timeMs, heardMs: h.receivedMs, engagedMs: max(0, h.engagedMs), firstCut: cut, events: 1}
-	switch {
-	case string(h.device) == "bot":
-		return
-	case len(h.session) > 0:
-		one.key = hashKey('s', h.session)
-	case len(h.visitor) > 0:
-		one.key, one.byVisitor = hashKey('v', h.visitor), true
-	case len(h.user) > 0:
-		one.key, one.byVisitor = hashKey('u', h.user), true
-	default:
-		return // nobody's event
+// warm has the processor fetch the visits and pages of some hits together.
+// Waiting for each in turn would be a third of all the work.
+func (t *table) warm(hits []hit) {
+	var owners, pages [groupHits]uint32
+	for i := range hits {
+		owners[i], pages[i] = t.visits.hash(hits[i].owner), uint32(maphash.String(t.pool.seed, pageOf(hits[i].url)))
 	}
-	c := choice{timeMs: timeMs, place: place, grade: gradeAny}
-	if isPageview {
-		one.pageviews, c.grade = 1, gradePageview
-	} else if len(h.url) > 0 {
-		c.grade = gradeURL
+	t.visits.warm(owners[:len(hits)])
+	t.pool.warm(pages[:len(hits)])
+}
+
+// add joins a visit of one event to the open visits that it lies near, if any.
+func (t *table) add(v *visit, h *hit, c choice, timeoutMs int64) {
+	hash := t.visits.hash(v.owner)
+	slot := t.visits.find(hash, v.owner)
+	refs := t.refs(slot, v.owner)
+	first, end := 0, len(refs)
+	var other visit
+	if v.byVisitor() {
+		first = sort.Search(end, func(i int) bool { other.unpackHead(t.visits.at(refs[i])); return other.endMs+timeoutMs >= c.timeMs })
+		end = sort.Search(end, func(i int) bool { other.unpackHead(t.visits.at(refs[i])); return other.startMs-timeoutMs > c.timeMs })
 	}
-	v := t.join(&one, timeoutMs)
-	if c.beats(&v.landing, false) {
-		t.choose(&v.landing, c, h.url)
-		name := h.session
-		if len(name) == 0 && len(h.visitor) > 0 && isPageview {
-			name = h.pageview
+	for _, r := range refs[first:end] { // more than one if the event bridges a gap
+		other.unpack(t.visits.at(r))
+		v.merge(&other)
+		t.dropTexts(&other)
+	}
+	t.offer(v, h, c)
+	t.scratch = v.pack(t.scratch[:0])
+	var old ref
+	for _, r := range refs[first:end] {
+		if old != 0 {
+			t.visits.release(old)
 		}
-		t.scratch = pack(t.scratch[:0], name, h.visitor)
-		t.ids.set(&v.ids, t.scratch)
-		t.scratch = pack(t.scratch[:0], h.site, h.source, h.medium, h.campaign, h.channel, h.country, h.device)
+		old = r
+	}
+	t.setRefs(slot, hash, v.owner, slices.Replace(refs, first, end, t.visits.put(old, t.scratch)))
+}
+
+// offer takes what a visit keeps of an event, where it beats those before.
+func (t *table) offer(v *visit, h *hit, c choice) {
+	if c.beats(&v.landing, false) {
+		id := h.visitor
+		if v.byVisitor() {
+			if id = ""; c.grade == gradePageview {
+				id = h.pageview
+			}
+		}
+		t.landingID = packID(t.landingID[:0], id)
+		v.landing, v.landingID = c, t.landingID
+		t.setLink(&v.landingURL, h.url)
+		t.scratch = t.scratch[:0]
+		for _, text := range [...]string{h.site, h.source, h.medium, h.campaign, h.channel, h.country, h.device} {
+			t.scratch = append(append(t.scratch, text...), '\n')
+		}
 		t.pool.set(&v.traits, t.scratch)
 	}
-	if len(h.url) > 0 && c.beats(&v.exit, true) {
-		t.choose(&v.exit, c, h.url)
+	if h.url != "" && c.beats(&v.exit, true) {
+		v.exit = c
+		t.setLink(&v.exitURL, h.url)
 	}
-	if c.grade = gradeAny; len(h.user) > 0 && c.beats(&v.identity, false) {
-		t.choose(&v.identity, c, h.user)
+	if c.grade = gradeAny; h.user != "" && c.beats(&v.identity, false) {
+		t.user = packID(t.user[:0], h.user)
+		v.identity, v.user = c, t.user
 	}
 }
 
-func (t *table) choose(old *choice, c choice, text []byte) {
-	c.text = old.text
-	t.pool.set(&c.text, text)
-	*old = c
+func (t *table) setLink(l *link, url string) {
+	t.scratch = append(t.scratch[:0], url...)
+	page := len(pageOf(url))
+	t.pool.set(&l.page, t.scratch[:page])
+	t.pool.set(&l.query, t.scratch[page:])
 }
 
-// join counts a visit of one event into the open visit that it belongs to, or
-// opens it.
-func (t *table) join(one *visit, timeoutMs int64) *visit {
-	near := func(r ref) bool {
-		v := t.visits.at(r)
-		return !one.byVisitor || v.startMs-timeoutMs <= one.startMs && one.startMs <= v.endMs+timeoutMs
-	}
-	r := t.single[one.key]
-	if r != 0 && near(r) {
-		v := t.visits.at(r)
-		v.count(one)
-		return v
-	}
-	refs := t.refs(one.key)
-	first := sort.Search(len(refs), func(i int) bool { return t.visits.at(refs[i]).endMs+timeoutMs >= one.startMs })
-	if first == len(refs) || !near(refs[first]) {
-		r = t.visits.alloc()
-		*t.visits.at(r) = *one
-		if len(refs) == 0 {
-			t.single[one.key] = r
-		} else {
-			t.index(one.key, slices.Insert(refs, first, r))
-		}
-		return t.visits.at(r)
-	}
-	v := t.visits.at(refs[first])
-	v.count(one)
-	end := first + 1
-	for ; end < len(refs) && near(refs[end]); end++ { // the event bridges a gap
-		t.merge(v, refs[end])
-	}
-	t.index(one.key, slices.Delete(refs, first+1, end))
-	return v
+func pageOf(url string) string {
+	page, _, _ := strings.Cut(url, "?")
+	return page
 }
 
-func (t *table) refs(k key) []ref {
-	if r := t.single[k]; r != 0 {
-		return []ref{r}
+func (t *table) dropTexts(v *visit) {
+	for _, r := range v.pooled() {
+		t.pool.drop(*r)
 	}
-	return t.several[k]
 }
 
-func (t *table) index(k key, refs []ref) {
-	delete(t.single, k)
-	delete(t.several, k)
+// refs returns the visits of an owner, given its slot. They last until the next call.
+func (t *table) refs(slot int, owner []byte) []ref {
+	if t.single[0] = t.visits.slots[slot].ref; t.single[0] != 0 {
+		return t.single[:]
+	} else if refs := t.several[string(owner)]; refs != nil {
+		return refs
+	}
+	return t.single[:0]
+}
+
+func (t *table) setRefs(slot int, hash uint32, owner []byte, refs []ref) {
+	var single ref
 	if len(refs) == 1 {
-		t.single[k] = refs[0]
-	} else if len(refs) > 1 {
-		t.several[k] = refs
+		single = refs[0]
 	}
-}
-
-func (t *table) merge(v *visit, r ref) {
-	other := t.visits.at(r)
-	v.count(other)
-	keepBest := func(a, b *choice, latest bool) {
-		if b.beats(a, latest) {
-			*a, *b = *b, *a
-		}
+	if len(refs) > 1 {
+		t.several[string(owner)] = refs
+	} else if t.visits.slots[slot].ref == 0 {
+		delete(t.several, string(owner))
 	}
-	if other.landing.beats(&v.landing, false) {
-		v.ids, other.ids, v.traits, other.traits = other.ids, v.ids, other.traits, v.traits
-	}
-	keepBest(&v.landing, &other.landing, false)
-	keepBest(&v.exit, &other.exit, true)
-	keepBest(&v.identity, &other.identity, false)
-	t.release(r)
-}
-
-func (t *table) release(r ref) {
-	v := t.visits.at(r)
-	t.ids.set(&v.ids, nil)
-	for _, text := range v.pooled() {
-		t.pool.set(text, nil)
-	}
-	t.visits.release(r)
+	t.visits.set(slot, hash, single)
 }
 
 // due returns the visits that a cut closes.
@@ -186,32 +191,60 @@ func (t *table) due(c *cut) (refs []ref) {
 	for _, k := range c.Overdue {
 		overdue[k] = true
 	}
-	for r, v := range t.all() {
-		if v.heardMs < c.IdleBeforeMs || overdue[v.key] {
+	for r, v := range t.heads() {
+		if v.heardMs < c.IdleBeforeMs || len(overdue) > 0 && overdue[v.key()] {
 			refs = append(refs, r)
 		}
 	}
 	return refs
 }
 
-func (t *table) remove(refs []ref) {
-	thinned := map[key]bool{}
-	for _, r := range refs {
-		if k := t.visits.at(r).key; t.single[k] == r {
-			delete(t.single, k)
-		} else {
-			thinned[k] = true
-		}
-		t.release(r)
+// sort puts visits in the order of writing, and so one visitor's in order of time.
+func (t *table) sort(refs []ref) {
+	type rank struct {
+		startMs int64
+		key     uint64
+		ref     ref
 	}
-	for k := range thinned {
-		t.index(k, slices.DeleteFunc(t.several[k], func(r ref) bool { return t.visits.at(r).events == 0 }))
+	var v visit
+	ranks := make([]rank, len(refs))
+	for i, r := range refs {
+		v.unpackHead(t.visits.at(r))
+		ranks[i] = rank{v.startMs, v.key()[0], r}
+	}
+	slices.SortFunc(ranks, func(a, b rank) int { return cmp.Or(cmp.Compare(a.startMs, b.startMs), cmp.Compare(a.key, b.key)) })
+	for i := range ranks {
+		refs[i] = ranks[i].ref
+	}
+}
+
+func (t *table) remove(refs []ref) {
+	thinned, gone := map[string]bool{}, map[ref]bool{}
+	var v visit
+	for _, r := range refs {
+		v.unpack(t.visits.at(r))
+		hash := t.visits.hash(v.owner)
+		if slot := t.visits.find(hash, v.owner); t.visits.slots[slot].ref == r {
+			t.visits.set(slot, hash, 0)
+		} else {
+			thinned[string(v.owner)], gone[r] = true, true
+		}
+		t.dropTexts(&v)
+		t.visits.release(r)
+	}
+	for name := range thinned {
+		owner := []byte(name)
+		hash := t.visits.hash(owner)
+		t.setRefs(t.visits.find(hash, owner), hash, owner, slices.DeleteFunc(t.several[name], func(r ref) bool { return gone[r] }))
+	}
+	if len(t.several) == 0 {
+		t.several = map[string][]ref{} // an emptied map keeps its size
 	}
 }
 
 // oldestCut returns the first cut that an open visit has an event in, else none.
 func (t *table) oldestCut(none int64) int64 {
-	for _, v := range t.all() {
+	for _, v := range t.heads() {
 		none = min(none, v.firstCut)
 	}
 	return none
@@ -219,50 +252,25 @@ func (t *table) oldestCut(none int64) int64 {
 
 // openSince returns the keys of up to limit visits that began in or before a cut.
 func (t *table) openSince(cut int64, limit int) (keys []key) {
-	for _, v := range t.all() {
+	for _, v := range t.heads() {
 		if v.firstCut <= cut && len(keys) < limit {
-			keys = append(keys, v.key)
+			keys = append(keys, v.key())
 		}
 	}
 	return keys
 }
 
-// idlestEighth returns a time of receipt before which an eighth of the visits,
-// and at least one, were last heard of. The table must not be empty.
+// idlestEighth returns a time of receipt before which about an eighth of the
+// visits, and at least one, were last heard of. The table must not be empty.
 func (t *table) idlestEighth() int64 {
-	heard := make([]int64, 0, t.len())
-	for _, v := range t.all() {
-		heard = append(heard, v.heardMs)
+	const samples = 50_000
+	var heard []int64
+	every, i := 1+t.len()/samples, 0
+	for _, v := range t.heads() {
+		if i++; i%every == 0 {
+			heard = append(heard, v.heardMs)
+		}
 	}
 	slices.Sort(heard)
 	return heard[len(heard)/8] + 1
-}
-
-// compacted returns t, or after a peak a copy that gives its memory back.
-func (t *table) compacted() *table {
-	if int(t.visits.used) < 4*t.len()+pageItems {
-		return t
-	}
-	small := newTable()
-	move := func(r ref) ref {
-		moved := small.visits.alloc()
-		v := small.visits.at(moved)
-		*v = *t.visits.at(r)
-		t.scratch, v.ids = t.ids.appendTo(t.scratch[:0], v.ids), 0
-		small.ids.set(&v.ids, t.scratch)
-		for _, text := range v.pooled() {
-			t.scratch = t.pool.appendTo(t.scratch[:0], *text)
-			*text = small.pool.hold(t.scratch)
-		}
-		return moved
-	}
-	for k, r := range t.single {
-		small.single[k] = move(r)
-	}
-	for k, refs := range t.several {
-		for _, r := range refs {
-			small.several[k] = append(small.several[k], move(r))
-		}
-	}
-	return small
 }

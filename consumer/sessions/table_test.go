@@ -3,11 +3,11 @@ package sessions
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"pgregory.net/rapid"
 
@@ -34,7 +34,8 @@ func tableOf(lines [][]byte) *table {
 }
 
 func (t *table) records() (records []string) {
-	for _, v := range t.all() {
+	for r, v := range t.heads() {
+		v.unpack(t.visits.at(r))
 		records = append(records, fmt.Sprintf("%+v", t.record(v)))
 	}
 	slices.Sort(records)
@@ -50,7 +51,7 @@ func TestTheOrderOfEventsDoesNotMatter(t *testing.T) {
 			seconds[i] = rapid.Int64Range(1, 100).Draw(t, "second")
 			lines[i] = storedLine(i, event.Event{
 				Type: pick("pageview", "click"), Time: time.Unix(seconds[i], 0), VisitorID: "v", UserID: pick("", "u", "w"),
-				URL: pick("", "/a", strings.Repeat("/long", 40)), Source: fmt.Sprint(i), EngagedMs: int64(i),
+				URL: pick("", "/a", "/a?b", strings.Repeat("/long", 40)), Source: fmt.Sprint(i), EngagedMs: int64(i),
 			})
 		}
 		slices.Sort(seconds)
@@ -65,7 +66,7 @@ func TestTheOrderOfEventsDoesNotMatter(t *testing.T) {
 			t.Fatalf("want %d visits\n got %v\nwant %v", visits, got, want)
 		}
 		open.remove(open.due(&cut{IdleBeforeMs: 1}))
-		if left := open.len() + open.cells() + len(open.pool.byHash) + len(open.single) + len(open.several); left > 0 {
+		if left := open.len() + open.pool.count + open.pool.used + open.visits.used + len(open.several); left > 0 {
 			t.Fatalf("%d items are left in an empty table", left)
 		}
 	})
@@ -78,8 +79,8 @@ func TestVisitsShareTheirTexts(t *testing.T) {
 		lines = append(lines, storedLine(i, event.Event{SessionID: fmt.Sprint(i), URL: url, Source: "google", ReceivedAt: time.Unix(int64(1+i), 0)}))
 	}
 	open := tableOf(lines)
-	if cells := open.cells(); cells > 1010 {
-		t.Errorf("1000 visits to one page hold %d cells", cells)
+	if size := open.visits.liveBytes + open.pool.liveBytes; size > 64_000 {
+		t.Errorf("1000 visits to one page hold %d bytes", size)
 	}
 	open.remove(open.due(&cut{IdleBeforeMs: 1000_000}))
 	if got, want := open.records(), tableOf(lines[999:]).records(); !slices.Equal(got, want) {
@@ -89,32 +90,52 @@ func TestVisitsShareTheirTexts(t *testing.T) {
 
 func TestAPeakIsGivenBack(t *testing.T) {
 	var lines [][]byte
-	for i := range 3 * pageItems {
+	for i := range 30_000 {
 		at := time.Unix(int64(1+100*i), 0)
 		lines = append(lines, storedLine(i, event.Event{VisitorID: fmt.Sprint(i / 3), URL: fmt.Sprint("/", i), ReceivedAt: at}))
 	}
 	open := tableOf(lines)
-	open.remove(open.due(&cut{IdleBeforeMs: 100_000 * (3*pageItems - 4)}))
-	small := open.compacted()
-	if want := tableOf(lines[len(lines)-4:]).records(); !slices.Equal(small.records(), want) || len(small.visits.pages) != 1 {
-		t.Errorf("%d pages hold %v, want %v", len(small.visits.pages), small.records(), want)
+	open.remove(open.due(&cut{IdleBeforeMs: 100_000 * (30_000 - 4)}))
+	held := open.visits.heldBytes + open.pool.heldBytes + 8*(len(open.visits.slots)+len(open.pool.slots))
+	if want := tableOf(lines[len(lines)-4:]).records(); !slices.Equal(open.records(), want) || held > 10*pageBytes {
+		t.Errorf("%d bytes hold %v, want %v", held, open.records(), want)
 	}
 }
 
-func FuzzScan(f *testing.F) {
-	f.Add(`a\`, `","device":"bot`, int64(7))
-	f.Add(`{"a":`, `\\"`, int64(-1))
-	f.Fuzz(func(t *testing.T, title, url string, engaged int64) {
-		var h hit
-		h.scan([]byte(title)) // any bytes end, and without a panic
-		if !utf8.ValidString(title) || !utf8.ValidString(url) {
-			return
-		}
-		h.scan(storedLine(3, event.Event{URL: url, Title: title, Device: "tv", EngagedMs: engaged, Props: `{"a":1,"url":"x"}`}))
-		if unescape(h.url) != url || string(h.device) != "tv" || h.engagedMs != engaged || h.offset != 3 {
-			t.Errorf("got %+v", h)
+func FuzzAnIDIsPackedWhole(f *testing.F) {
+	const id = "0198c0de-7e57-4abc-8def-0123456789ab"
+	for _, seed := range []string{"", "7", "0012", id, strings.ToUpper(id), id[:35] + "g", id[24:], strings.Repeat("ab", 17)} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, id string) {
+		if got := unpackID(packID(nil, id)); got != id {
+			t.Errorf("%q came back as %q", id, got)
 		}
 	})
+}
+
+func TestThePoolHoldsWhatAMapWould(t *testing.T) {
+	random, p := rand.New(rand.NewPCG(1, 1)), pool{index: newIndex()}
+	links, want := make([]ref, 5000), make([]string, 5000)
+	for step := range 100_000 {
+		i, n := random.IntN(len(links)), random.IntN(8000)
+		if want[i] = strings.Repeat(fmt.Sprint(n, "/"), 1+n%7+n/7990*pageBytes/4); step/25_000%2 == 1 {
+			want[i] = "" // it fills and drains twice
+		}
+		p.set(&links[i], []byte(want[i]))
+		if step%5000 > 0 {
+			continue
+		}
+		distinct := map[string]bool{"": true}
+		for i, r := range links {
+			if distinct[want[i]] = true; string(p.text(r)) != want[i] {
+				t.Fatalf("step %d: %.40q became %.40q", step, want[i], p.text(r))
+			}
+		}
+		if p.count != len(distinct)-1 || p.used != p.count {
+			t.Fatalf("step %d: %d blobs in %d slots for %d texts", step, p.count, p.used, len(distinct)-1)
+		}
+	}
 }
 
 func newIngester(t testing.TB, log logstore.Log) *ingest.Ingester {

@@ -1,16 +1,22 @@
 package sessions
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/binary"
 	"math"
+	"strings"
 	"time"
 
-	"github.com/go-faster/jx"
 	"github.com/zeebo/xxh3"
 
 	"footfall/event"
+	"footfall/event/jsonscan"
+)
+
+// The kinds of id that a visit can be known by.
+const (
+	ownedBySession = 's'
+	ownedByVisitor = 'v'
+	ownedByUser    = 'u'
 )
 
 // key is the hash of a client's session id, or of a visitor. The site is no
@@ -19,9 +25,9 @@ import (
 type key [2]uint64
 
 // hashKey keeps equal ids of different kinds apart.
-func hashKey(kind uint64, id []byte) key {
-	sum := xxh3.Hash128(id)
-	return key{sum.Hi + kind, sum.Lo}
+func hashKey(kind byte, id string) key {
+	sum := xxh3.HashString128(id)
+	return key{sum.Hi + uint64(kind), sum.Lo}
 }
 
 // Grades of a candidate for landing or exit page; the highest wins.
@@ -31,13 +37,12 @@ const (
 	gradePageview
 )
 
-// choice is the text of the best event so far for some purpose.
+// choice is the best event so far for some purpose.
 type choice struct {
 	timeMs int64
 	// place orders events of the same millisecond: by offset in one partition,
 	// arbitrarily but always alike between two.
 	place uint64
-	text  ref   // in the pool
 	grade uint8 // zero for none yet
 }
 
@@ -50,19 +55,33 @@ func (c *choice) beats(other *choice, latest bool) bool {
 	return earlier != latest
 }
 
+// link is a URL in the pool. Its query is apart, since a click id in it would
+// keep visits from sharing the rest.
+type link struct{ page, query ref }
+
 // visit is an open visit. It holds only sums, extremes and choices, so the
 // order in which its events are added does not matter.
 type visit struct {
-	key                     key
-	startMs, endMs          int64 // event time
-	heardMs                 int64 // the last received_at
+	owner                   []byte // the kind of id that it is known by, and that id, packed
+	startMs, endMs          int64  // event time
+	heardMs                 int64  // the last received_at
 	engagedMs               int64
 	firstCut                int64
-	events, pageviews       int64 // no events: the slab's item is free
+	events, pageviews       int64
 	landing, exit, identity choice
-	ids, traits             ref  // the landing event's other fields, packed
-	byVisitor               bool // the client sent no session id
+
+	landingURL, exitURL link
+	traits              ref // the landing event's site, source and so on, a line each
+	// landingID is the landing event's visitor id, packed. Where that is the
+	// owner, it is the event's page view id.
+	landingID []byte
+	user      []byte // packed
 }
+
+// byVisitor says that the client sent no session id.
+func (v *visit) byVisitor() bool { return v.owner[0] != ownedBySession }
+
+func (v *visit) key() key { return hashKey(v.owner[0], unpackID(v.owner[1:])) }
 
 func (v *visit) count(other *visit) {
 	v.startMs, v.endMs = min(v.startMs, other.startMs), max(v.endMs, other.endMs)
@@ -72,52 +91,55 @@ func (v *visit) count(other *visit) {
 	v.pageviews += other.pageviews
 }
 
-func (v *visit) pooled() [4]*ref {
-	return [...]*ref{&v.traits, &v.landing.text, &v.exit.text, &v.identity.text}
+// merge adds another visit, and leaves that one the texts which lost.
+func (v *visit) merge(other *visit) {
+	v.count(other)
+	if other.landing.beats(&v.landing, false) {
+		v.landing, v.landingID = other.landing, other.landingID
+		v.landingURL, other.landingURL, v.traits, other.traits = other.landingURL, v.landingURL, other.traits, v.traits
+	}
+	if other.exit.beats(&v.exit, true) {
+		v.exit, v.exitURL, other.exitURL = other.exit, other.exitURL, v.exitURL
+	}
+	if other.identity.beats(&v.identity, false) {
+		v.identity, v.user = other.identity, other.user
+	}
 }
 
-// pack joins escaped texts, a line each.
-func pack(dst []byte, texts ...[]byte) []byte {
-	for _, text := range texts {
-		dst = append(append(dst, text...), '\n')
-	}
-	return dst
+func (v *visit) choices() [3]*choice { return [...]*choice{&v.landing, &v.exit, &v.identity} }
+
+func (v *visit) pooled() [5]*ref {
+	return [...]*ref{&v.traits, &v.landingURL.page, &v.landingURL.query, &v.exitURL.page, &v.exitURL.query}
 }
 
 // record returns the visit as it is stored, but for ReceivedAt. Where the client
 // gave no session id, the landing page view's id stands in its place.
 func (t *table) record(v *visit) event.Visit {
+	url := func(l link) string { return unescape(string(t.pool.text(l.page)) + string(t.pool.text(l.query))) }
 	r := event.Visit{
 		StartedAt: time.UnixMilli(v.startMs), EndedAt: time.UnixMilli(v.endMs), DurationMs: v.endMs - v.startMs,
 		EngagedMs: v.engagedMs, Pageviews: v.pageviews, Events: v.events,
+		LandingURL: url(v.landingURL), ExitURL: url(v.exitURL), UserID: unescape(unpackID(v.user)),
 	}
-	t.scratch = t.pool.appendTo(t.ids.appendTo(t.scratch[:0], v.ids), v.traits)
-	for _, text := range [...]ref{v.landing.text, v.exit.text, v.identity.text} {
-		t.scratch = append(t.pool.appendTo(t.scratch, text), '\n')
+	switch owner, other := unescape(unpackID(v.owner[1:])), unescape(unpackID(v.landingID)); v.owner[0] {
+	case ownedBySession:
+		r.SessionID, r.VisitorID = owner, other
+	case ownedByVisitor:
+		r.SessionID, r.VisitorID = other, owner
 	}
-	var text []byte
-	rest := t.scratch
-	for _, field := range [...]*string{
-		&r.SessionID, &r.VisitorID, &r.Site, &r.Source, &r.Medium, &r.Campaign, &r.Channel, &r.Country, &r.Device,
-		&r.LandingURL, &r.ExitURL, &r.UserID,
-	} {
-		text, rest, _ = bytes.Cut(rest, []byte{'\n'})
-		*field = unescape(text)
+	rest := string(t.pool.text(v.traits))
+	for _, field := range [...]*string{&r.Site, &r.Source, &r.Medium, &r.Campaign, &r.Channel, &r.Country, &r.Device} {
+		*field, rest, _ = strings.Cut(rest, "\n")
+		*field = unescape(*field)
 	}
 	return r
 }
 
-func unescape(text []byte) string {
-	if bytes.IndexByte(text, '\\') < 0 {
-		return string(text)
+func unescape(text string) string {
+	if strings.IndexByte(text, '\\') < 0 {
+		return text
 	}
-	plain, _ := jx.DecodeStr(`"` + string(text) + `"`).Str()
-	return plain
-}
-
-// compareVisits is the order of writing. It puts one visitor's visits in order of time.
-func compareVisits(a, b *visit) int {
-	return cmp.Or(cmp.Compare(a.startMs, b.startMs), cmp.Compare(a.key[0], b.key[0]))
+	return string(jsonscan.AppendUnescaped(nil, text))
 }
 
 func appendUint64s(dst []byte, numbers ...uint64) []byte {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"slices"
 	"time"
 
 	"footfall/event"
@@ -20,22 +19,23 @@ const (
 
 // write appends the visits that a cut closes. Doing so again adds nothing.
 func (r *runner) write(ctx context.Context, c *cut, due []ref) error {
-	visits := &r.open.visits
-	slices.SortFunc(due, func(a, b ref) int { return compareVisits(visits.at(a), visits.at(b)) })
+	r.open.sort(due)
 	var records []logstore.Record
 	var values []byte
+	v := new(visit)
 	for i, ref := range due {
-		v := visits.at(ref)
+		v.unpack(r.open.visits.at(ref))
+		k := v.key()
 		record := r.open.record(v)
 		record.ReceivedAt = time.UnixMilli(c.AtMs)
-		if v.byVisitor {
-			record.SessionID = r.closed.name(v, record.SessionID, c.TimeoutMs)
+		if v.byVisitor() {
+			record.SessionID = r.closed.name(v, k, record.SessionID, c.TimeoutMs)
 		}
 		start := len(values)
 		values = event.Visits.Append(values, &record)
 		records = append(records, logstore.Record{
 			Topic: event.SessionsTopic, Key: cmp.Or(record.VisitorID, record.UserID, record.SessionID),
-			DupKey: r.dupKey(c, v), ClaimedMs: c.AtMs, ReceivedMs: c.AtMs, Value: values[start:],
+			DupKey: r.dupKey(c, v, k), ClaimedMs: c.AtMs, ReceivedMs: c.AtMs, Value: values[start:],
 		})
 		if len(records) == appendRecords || len(values) >= appendBytes || i == len(due)-1 {
 			if err := r.append(ctx, records); err != nil {
@@ -47,13 +47,13 @@ func (r *runner) write(ctx context.Context, c *cut, due []ref) error {
 	return nil
 }
 
-func (r *runner) dupKey(c *cut, v *visit) logstore.DupKey {
+func (r *runner) dupKey(c *cut, v *visit, k key) logstore.DupKey {
 	var startMs int64 // tells apart the visits of one visitor
-	if v.byVisitor {
+	if v.byVisitor() {
 		startMs = v.startMs
 	}
 	var buf [40]byte
-	sum := sha256.Sum256(appendUint64s(buf[:0], r.history.base.ID, uint64(c.Number), v.key[0], v.key[1], uint64(startMs)))
+	sum := sha256.Sum256(appendUint64s(buf[:0], r.history.base.ID, uint64(c.Number), k[0], k[1], uint64(startMs)))
 	return logstore.DupKey(sum[:])
 }
 
