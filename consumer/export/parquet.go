@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
@@ -18,7 +19,8 @@ const (
 	// Rows are turned into columns in blocks that stay in the processor's cache.
 	blockRows  = 256
 	blockBytes = 256 << 10
-	pageBytes  = 128 << 10
+	// Larger pages compress better and faster, and each column holds one in memory.
+	pageBytes = 256 << 10
 	// A row group is held in memory, compressed, until one of these is reached.
 	rowGroupRows  = 122_880
 	rowGroupBytes = 8 << 20
@@ -42,7 +44,8 @@ func (c pageCodec) Encode(dst, src []byte) ([]byte, error) {
 func newParquet() *format {
 	encoder, _ := zstd.NewWriter(nil, // the options are constant and valid
 		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(2*pageBytes), zstd.WithEncoderConcurrency(maxWorkers+1),
-		zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
+		zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true),
+		zstd.WithAllLitEntropyCompression(true)) // or a block of random ids is stored as it is
 	shared := []parquet.WriterOption{
 		parquet.Compression(pageCodec{new(parquetzstd.Codec), encoder}), parquet.ColumnPageBuffers(parquet.NewChunkBufferPool(chunkBytes)),
 	}
@@ -85,7 +88,7 @@ func createParquet(out io.Writer, t table, shared []parquet.WriterOption) *parqu
 	// Version 1 pages and these encodings are what every reader knows.
 	options := []parquet.WriterOption{
 		parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
-		parquet.PageBufferSize(pageBytes), parquet.DictionaryMaxBytes(dictionaryBytes),
+		parquet.PageBufferSize(pageBytes), parquet.DictionaryMaxBytes(8 * dictionaryBytes),
 	}
 	for _, column := range t.columns {
 		node := parquet.Optional(parquetNode(column))
@@ -102,8 +105,15 @@ func createParquet(out io.Writer, t table, shared []parquet.WriterOption) *parqu
 func (f *parquetFile) begin() rowWriter {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	blanks := make([]parquet.Value, len(f.table.columns))
+	for i, column := range f.table.columns {
+		if blanks[i] = parquet.Int64Value(0); column.Kind == event.Text || column.Kind == event.Object {
+			blanks[i] = parquet.ByteArrayValue(nil)
+		}
+		blanks[i] = blanks[i].Level(0, 1, i)
+	}
 	return &parquetRows{
-		file: f, group: f.writer.BeginRowGroup(), parser: newParser(f.table),
+		file: f, blanks: blanks, group: f.writer.BeginRowGroup(), parser: newParser(f.table),
 		block: make([]parquet.Value, blockRows*len(f.table.columns)),
 	}
 }
@@ -115,6 +125,7 @@ type parquetRows struct {
 	file   *parquetFile
 	group  *parquet.ConcurrentRowGroupWriter
 	parser *parser
+	blanks []parquet.Value // of each column's type and levels
 	block  []parquet.Value // blockRows values for each column in turn
 	rows   int             // in group
 }
@@ -144,19 +155,31 @@ func (r *parquetRows) fillBlock(lines []byte) (rows int, rest []byte) {
 		line, rest, _ = bytes.Cut(rest, []byte{'\n'})
 		cells := r.parser.parse(line)
 		for i := range cells {
-			value := &r.block[i*blockRows+rows]
+			value, c := &r.block[i*blockRows+rows], &cells[i]
 			switch kind := r.parser.columns[i].Kind; {
-			case !cells[i].set:
+			case !c.set:
 				*value = parquet.Value{}
 			case kind == event.Text || kind == event.Object:
-				*value = parquet.ByteArrayValue(cells[i].text).Level(0, 1, i)
+				*value = r.blanks[i]
+				*payloadOf(value) = payload{unsafe.SliceData(c.text), int64(len(c.text))}
 			default:
-				*value = parquet.Int64Value(cells[i].number).Level(0, 1, i)
+				*value = r.blanks[i]
+				payloadOf(value).number = c.number
 			}
 		}
 	}
 	return rows, rest
 }
+
+// payload is how a parquet.Value begins: a text and its length, or a number.
+// Setting it in place saves a tenth of an export over the library's constructors,
+// which copy the value twice. Every test that reads a file back checks the layout.
+type payload struct {
+	text   *byte
+	number int64
+}
+
+func payloadOf(value *parquet.Value) *payload { return (*payload)(unsafe.Pointer(value)) }
 
 func (r *parquetRows) flush() error {
 	if r.rows == 0 {

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"time"
 	"unicode/utf8"
 
 	"footfall/event"
@@ -35,6 +34,7 @@ type cell struct {
 	set    bool
 	text   []byte // valid UTF-8, for Text and Object
 	number int64  // an Integer, or a Timestamp in Unix milliseconds
+	times  event.TimeReader
 }
 
 // parser splits stored lines into cells by the table's columns. It differs from
@@ -58,16 +58,9 @@ func (p *parser) parse(line []byte) []cell {
 	scan := jsonscan.Scanner{Text: jsonscan.View(line)}
 	next := 0
 	for more := scan.Take('{'); more; more = scan.Take(',') {
-		name, _, ok := scan.Key()
-		if !ok {
+		var ok bool
+		if next, ok = p.key(&scan, next); !ok {
 			break
-		}
-		// Lines are in stored order, so the search nearly always ends at once.
-		for next < len(p.columns) && p.columns[next].Name != name {
-			next++
-		}
-		if next == len(p.columns) {
-			next = slices.IndexFunc(p.columns, func(c event.Column) bool { return c.Name == name })
 		}
 		if next < 0 {
 			scan.Skip(maxLevels)
@@ -77,6 +70,21 @@ func (p *parser) parse(line []byte) []cell {
 		next++
 	}
 	return p.cells
+}
+
+// key reads a name and returns its column, or -1. Lines are in stored order, so
+// it is nearly always one of the next few, byte for byte.
+func (p *parser) key(scan *jsonscan.Scanner, from int) (column int, ok bool) {
+	rest := scan.Text[scan.Pos:]
+	for i := from; i < len(p.columns); i++ {
+		name := p.columns[i].Name
+		if n := len(name); len(rest) > n+2 && rest[n+2] == ':' && rest[n+1] == '"' && rest[0] == '"' && rest[1:n+1] == name {
+			scan.Pos += n + 3
+			return i, true
+		}
+	}
+	name, _, ok := scan.Key()
+	return slices.IndexFunc(p.columns, func(c event.Column) bool { return c.Name == name }), ok
 }
 
 func (p *parser) value(scan *jsonscan.Scanner, line []byte, kind event.Kind, c *cell) {
@@ -95,8 +103,7 @@ func (p *parser) value(scan *jsonscan.Scanner, line []byte, kind event.Kind, c *
 		}
 	case kind == event.Timestamp && quoted:
 		raw, _, _ := scan.Quoted()
-		t, err := time.Parse(time.RFC3339, raw)
-		c.set, c.number = err == nil, t.UnixMilli()
+		c.number, c.set = c.times.Millis(raw)
 	default:
 		raw, ok := scan.Raw(maxLevels)
 		if ok && kind == event.Integer {
