@@ -72,15 +72,19 @@ func startOn(t testing.TB, log *disk.Log, changes ...func(*api.Options)) *fixtur
 	f.api, err = api.New(t.Context(), options)
 	check(t, err)
 	f.adminServer = f.api.AdminServer()
-	f.public, f.admin = serve(t, f.api.PublicServer(), 1000), serve(t, f.adminServer, 1000)
+	f.public, f.admin = serve(t, f.api.PublicServer(), 1000, api.BeaconListener), serve(t, f.adminServer, 1000)
 	t.Cleanup(f.client.CloseIdleConnections)
 	return f
 }
 
-func serve(t testing.TB, server *http.Server, maxConnections int) string {
+func serve(t testing.TB, server *http.Server, maxConnections int, wrappers ...func(net.Listener) net.Listener) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	go func() { _ = server.Serve(api.LimitListener(server, listener, maxConnections)) }()
+	listener = api.LimitListener(server, listener, maxConnections)
+	for _, wrap := range wrappers {
+		listener = wrap(listener)
+	}
+	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Close() })
 	return "http://" + listener.Addr().String()
 }

@@ -28,6 +28,9 @@ func (a *API) watchHeads(conn net.Conn, state http.ConnState) {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 	}
+	if beacons, ok := conn.(*beaconConn); ok {
+		conn = beacons.halfCloser
+	}
 	c, ok := conn.(*limitConn)
 	if !ok {
 		return
@@ -50,7 +53,7 @@ func (c *limitConn) forgetHead() {
 // Read hangs up on a long head for which there is no room. Senders retry after
 // that, but not after the 400 that net/http would make of a mere error.
 func (c *limitConn) Read(p []byte) (int, error) {
-	if c.active.Load() {
+	if c.longHeads == nil || c.active.Load() {
 		return c.TCPConn.Read(p)
 	}
 	if c.headBytes.Load() >= freeHeadBytes && !c.long.Load() {

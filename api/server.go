@@ -107,8 +107,8 @@ type limitConn struct {
 	*net.TCPConn
 	release func()
 
-	longHeads    chan struct{}
-	active, long atomic.Bool // long while it holds one of longHeads
+	longHeads    chan struct{} // nil unless watchHeads sees the connection
+	active, long atomic.Bool   // long while it holds one of longHeads
 	headBytes    atomic.Int64
 }
 
