@@ -20,6 +20,10 @@ var _ logstore.Reader = (*Client)(nil)
 const (
 	watchWait  = 30 * time.Second
 	watchRetry = time.Second
+	// watchPause, for each topic listed, follows a signal. A change costs two whole
+	// lists, the watch's and the reader's, and without a pause a trickle of events
+	// in hundreds of topics would keep a core busy on either side.
+	watchPause = 500 * time.Microsecond
 )
 
 // ID implements logstore.Reader. It is the log that Topics last saw. Before any
@@ -115,7 +119,10 @@ func (c *Client) Watch(topics ...string) (<-chan struct{}, func()) {
 	go func() {
 		defer close(done)
 		for version := ""; ctx.Err() == nil; {
-			var list wire.TopicList
+			var list struct { // of a wire.TopicList
+				Version string
+				Topics  []struct{}
+			}
 			err := c.call(ctx, request{
 				method: http.MethodGet, path: path("topics"), wait: watchWait,
 				query: url.Values{"topics": {strings.Join(topics, ",")}, "version": {version}},
@@ -129,11 +136,13 @@ func (c *Client) Watch(topics ...string) (<-chan struct{}, func()) {
 			case signal <- struct{}{}:
 			case <-ctx.Done():
 			}
+			pause := time.Duration(len(list.Topics)) * watchPause
 			if err != nil {
-				select {
-				case <-time.After(watchRetry):
-				case <-ctx.Done():
-				}
+				pause = watchRetry
+			}
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
 			}
 		}
 	}()
