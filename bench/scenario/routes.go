@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"footfall/bench/must"
+	"footfall/bench/proc"
 	"footfall/bench/system"
 	"footfall/internal/traffic"
 )
@@ -36,7 +37,7 @@ func adminRoutes() []string {
 		"GET /v1/topics", "GET /v1/topics?topics=$topic", "GET /v1/topics/$topic",
 		`POST /v1/topics {"name":"new"}`, `PATCH /v1/topics/new {"partitions":8}`, "DELETE /v1/topics/new",
 		"GET /v1/topics/$topic/stream", "GET /v1/topics/$topic/partitions/0/position?at=$time",
-		"GET /v1/groups", "GET /v1/groups/g0", "POST /v1/groups/new/poll?limit=100",
+		"GET /v1/groups", "GET /v1/groups?brief=true", "GET /v1/groups/g0", "POST /v1/groups/new/poll?limit=100",
 		"POST /v1/groups/new/extend?receipt=$receipt", "POST /v1/groups/new/release?receipt=$receipt",
 		"POST /v1/groups/new/poll?limit=10", "POST /v1/groups/new/ack?receipt=$receipt",
 		"POST /v1/groups/new/seek?to=$time", "POST /v1/groups/new/seek?to=latest", "DELETE /v1/groups/new",
@@ -67,11 +68,13 @@ func routes(b *bench) {
 	for _, name := range slices.Concat(commands(), []string{send, verify, repair}) {
 		table.Add(strings.TrimSuffix(name, " $server"), small.median(name), large.median(name), small.median(name+" size"), large.median(name+" size"))
 	}
+	b.Table("Following 100 events a second"+sizes, "Small, % of a core", "Large, % of a core").Add("tail", small.median(follow), large.median(follow))
 }
 
-// These change or need the whole log, so they run once.
+// These change the log or need it stopped, so they run once.
 const (
 	send    = "send $log $server"
+	follow  = "tail $server"
 	rebuild = "POST /v1/stats/rebuild"
 	verify  = "verify --data $data"
 	repair  = "repair --data $data"
@@ -82,17 +85,23 @@ func timeRoutes(b *bench, variants, groups, events int) samples {
 	f, s, dir := b.Serve(b.ctx), samples{}, b.TempDir()
 	values := map[string]string{
 		"topic": "pageview", "log": filepath.Join(dir, "log.gz"), "archive": filepath.Join(dir, "backup.tar"),
-		"data": filepath.Dir(f.Topics), "server": "--server=" + f.Admin.URL + "\x00--token=" + f.Admin.Token,
+		"data": filepath.Dir(f.Topics), "url": f.Admin.URL, "token": f.Admin.Token,
 	}
 	if variants > 1 {
 		values["topic"] = "pageview_0"
 	}
 	fill := func(text string) string { return os.Expand(text, func(name string) string { return values[name] }) }
 	since := func(start time.Time) float64 { return time.Since(start).Seconds() * 1000 }
+	begin := func(name string) *proc.Process {
+		argv := []string{b.Footfall}
+		for word := range strings.FieldsSeq(strings.ReplaceAll(name, "$server", "--server $url --token $token")) {
+			argv = append(argv, fill(word))
+		}
+		return b.Start(b.ctx, argv...)
+	}
 	command := func(name string) {
-		argv := strings.Split(fill(strings.ReplaceAll(name, " ", "\x00")), "\x00")
 		start := time.Now()
-		peakMB := must.Get(b.Start(b.ctx, append([]string{b.Footfall}, argv...)...).Wait())
+		peakMB := must.Get(begin(name).Wait())
 		s.add(name, since(start))
 		s.add(name+" size", peakMB)
 	}
@@ -111,7 +120,8 @@ func timeRoutes(b *bench, variants, groups, events int) samples {
 		}
 	}
 
-	writeLog(values["log"], b.generator(traffic.Options{Variants: variants, Start: time.Now().Add(-12 * time.Hour)}), events)
+	source := b.generator(traffic.Options{Variants: variants, Start: time.Now().Add(-12 * time.Hour)})
+	writeLog(values["log"], source, events)
 	start := time.Now()
 	command(send)
 	values["time"] = fmt.Sprint(start.Add(time.Since(start) / 2).UnixMilli())
@@ -131,6 +141,10 @@ func timeRoutes(b *bench, variants, groups, events int) samples {
 			command(name)
 		}
 	}
+	tail := begin(follow)
+	took := b.send(&f.System, paced(source.AppendAt, 100, b.duration(1))).Elapsed
+	s.add(follow, 100*must.Get(tail.Group().Usage()).CPU.Seconds()/took.Seconds())
+	must.Do(tail.Stop())
 	call(f.Admin, rebuild)
 	f.Kill()
 	command(verify)
