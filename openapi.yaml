@@ -470,6 +470,11 @@ paths:
       summary: List groups with their lag
       description: A token that is confined to some topics sees only those.
       x-scope: read
+      parameters:
+        - name: brief
+          in: query
+          description: Lists only the partitions that have a `problem`. A group's lag still covers all.
+          schema: { type: boolean, default: false }
       responses:
         "200":
           description: The groups, by name.
@@ -481,6 +486,7 @@ paths:
                 required: [groups]
                 properties:
                   groups: { type: array, items: { $ref: "#/components/schemas/Group" } }
+        "400": { $ref: "#/components/responses/Invalid" }
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "503": { $ref: "#/components/responses/Later" }

@@ -118,15 +118,24 @@ func (a *API) visibleGroup(r *http.Request, token *tokens.Token) (consumer.Group
 }
 
 func (a *API) listGroups(w http.ResponseWriter, r *http.Request, token *tokens.Token) error {
+	q := parseQuery(r, "brief")
+	brief := q.boolean("brief")
+	if q.err != nil {
+		return q.err
+	}
 	groups, err := a.Groups.List(r.Context())
 	if err != nil {
 		return err
 	}
 	list := wire.GroupList{Groups: []consumer.GroupInfo{}}
 	for _, info := range groups {
-		if confine(&info, token) {
-			list.Groups = append(list.Groups, info)
+		if !confine(&info, token) {
+			continue
 		}
+		if brief {
+			info.Partitions = slices.DeleteFunc(info.Partitions, func(p consumer.PartitionInfo) bool { return p.Problem == "" })
+		}
+		list.Groups = append(list.Groups, info)
 	}
 	return writeJSON(w, http.StatusOK, list)
 }

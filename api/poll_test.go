@@ -67,3 +67,18 @@ func TestParametersInABodyAreRefusedNotIgnored(t *testing.T) {
 	f.call("GET /v1/groups/g", "").is(http.StatusNotFound)
 	f.call("POST /v1/groups/g/poll", "{}\n").is(http.StatusNoContent)
 }
+
+func TestABriefListOfGroupsKeepsTheLagAndWhatIsStuck(t *testing.T) {
+	f := start(t)
+	f.call("POST /v1/topics", `{"name":"a","partitions":1}`).is(http.StatusCreated)
+	f.send("a", 0, 2)
+	receipt := f.call("POST /v1/groups/g/poll", "").is(http.StatusOK).header.Get(wire.HeaderReceipt)
+	f.call("POST /v1/groups/g/ack?receipt="+receipt, "").is(http.StatusNoContent)
+	f.call("DELETE /v1/topics/a", "").is(http.StatusNoContent)
+	f.call("POST /v1/topics", `{"name":"a","partitions":1}`).is(http.StatusCreated)
+	f.send("b", 0, 5)
+	group := decode[wire.GroupList](f.call("GET /v1/groups?brief=true", "").is(http.StatusOK)).Groups[0]
+	if group.LagEvents != 5 || len(group.Partitions) != 1 || group.Partitions[0].Topic != "a" {
+		t.Errorf("got %+v", group)
+	}
+}

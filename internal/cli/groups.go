@@ -23,7 +23,7 @@ type listGroups struct{}
 
 func (listGroups) Run(p *process, c *groupsCommand) error {
 	return c.call(func(server *client.Client) error {
-		groups, err := server.Groups(p.ctx)
+		groups, err := server.Groups(p.ctx, !c.JSON)
 		if err != nil {
 			return err
 		}

@@ -190,7 +190,7 @@ func TestGroupsAndTokens(t *testing.T) {
 		10: {Group: "g", To: consumer.Start{Time: time.Now().Add(-time.Hour)}},
 		3:  {Group: "g", Topics: []string{"a"}, Partition: new(0), Offset: new(int64(7))},
 	} {
-		if err := s.SeekGroup(ctx, seek); err != nil || must(s.Groups(ctx))[0].LagEvents != want {
+		if err := s.SeekGroup(ctx, seek); err != nil || must(s.Groups(ctx, true))[0].LagEvents != want {
 			t.Errorf("after %+v: %v, %+v", seek, err, must(s.Group(ctx, "g")))
 		}
 	}

@@ -12,10 +12,11 @@ import (
 	"footfall/consumer"
 )
 
-// Groups describes every group, by name.
-func (c *Client) Groups(ctx context.Context) ([]consumer.GroupInfo, error) {
+// Groups describes every group, by name. A brief list has only the partitions that are stuck.
+func (c *Client) Groups(ctx context.Context, brief bool) ([]consumer.GroupInfo, error) {
 	var list wire.GroupList
-	err := c.call(ctx, request{method: http.MethodGet, path: path("groups")}, nil, &list)
+	query := url.Values{"brief": {strconv.FormatBool(brief)}}
+	err := c.call(ctx, request{method: http.MethodGet, path: path("groups"), query: query}, nil, &list)
 	return list.Groups, err
 }
 
