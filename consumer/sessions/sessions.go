@@ -45,7 +45,7 @@ type Options struct {
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 
-	overdueCuts int // tests lower it
+	overdueCuts, maxOpenBytes int // tests lower them
 }
 
 // Run writes visits until ctx ends, and then returns nil. It waits while the log
@@ -91,6 +91,7 @@ func newRunner(log logstore.Log, options Options) *runner {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
 	options.MaxOpen = cmp.Or(options.MaxOpen, DefaultMaxOpen)
 	options.overdueCuts = cmp.Or(options.overdueCuts, overdueCuts)
+	options.maxOpenBytes = cmp.Or(options.maxOpenBytes, maxOpenBytes)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	return &runner{
 		Options: options, log: log, metrics: newMetrics(), open: newTable(),
@@ -142,7 +143,7 @@ func (r *runner) follow(ctx context.Context) error {
 }
 
 func (r *runner) handle(ctx context.Context, batch consumer.Batch) error {
-	for r.open.len() > 0 && (r.open.len()+batch.Count > r.MaxOpen || r.open.exceeds(maxOpenBytes)) {
+	for r.open.len() > 0 && (r.open.len()+batch.Count > r.MaxOpen || r.open.exceeds(r.maxOpenBytes)) {
 		before := r.open.len()
 		if err := r.cut(ctx, max(r.idleBefore(), r.open.idlestEighth())); err != nil {
 			return err

@@ -189,3 +189,18 @@ func TestARestoreThatCutsTheLogShortDoublesNoVisit(t *testing.T) {
 		s.wantCounts("[1 1 2]")
 	})
 }
+
+func TestLongTextsCloseTheIdlestVisitsEarly(t *testing.T) {
+	onSite(t, Options{maxOpenBytes: 200_000}, func(s *site) {
+		url := func(i int) string { return fmt.Sprint("/", i, strings.Repeat("/long", 10_000)) }
+		for i := range 6 {
+			s.send(event.Event{SessionID: fmt.Sprint(i), URL: url(i)})
+			s.pass(time.Second)
+		}
+		if visits := s.wantCounts("[1 1]"); visits[0].LandingURL != url(0) || visits[1].ExitURL != url(1) {
+			s.Errorf("the visits %s and %s were written, or not with their URLs", visits[0].SessionID, visits[1].SessionID)
+		}
+		s.pass(time.Hour)
+		s.wantCounts("[1 1 1 1 1 1]")
+	})
+}

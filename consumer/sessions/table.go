@@ -59,7 +59,7 @@ func (t *table) addBatch(batch consumer.Batch, cut, timeoutMs int64) {
 	for lines := batch.Lines; len(lines) > 0; {
 		var hits []hit
 		hits, lines = t.scan.next(lines)
-		t.warm(hits)
+		t.warm(hits, batch.Topic == pageview)
 		for i := range hits {
 			h := &hits[i]
 			c := choice{timeMs: h.timeMs, place: partition | uint64(parseInt(h.offset)), grade: gradeAny}
@@ -79,13 +79,18 @@ func (t *table) addBatch(batch consumer.Batch, cut, timeoutMs int64) {
 
 // warm has the processor fetch the visits and pages of some hits together.
 // Waiting for each in turn would be a third of all the work.
-func (t *table) warm(hits []hit) {
-	var owners, pages [groupHits]uint32
+func (t *table) warm(hits []hit, arePageviews bool) {
+	hashes := make([]uint32, len(hits), groupHits)
 	for i := range hits {
-		owners[i], pages[i] = t.visits.hash(hits[i].owner), uint32(maphash.String(t.pool.seed, pageOf(hits[i].url)))
+		hashes[i] = t.visits.hash(hits[i].owner)
 	}
-	t.visits.warm(owners[:len(hits)])
-	t.pool.warm(pages[:len(hits)])
+	t.visits.warm(hashes)
+	if arePageviews { // other events seldom change a visit's pages
+		for i := range hits {
+			hashes[i] = uint32(maphash.String(t.pool.seed, pageOf(hits[i].url)))
+		}
+		t.pool.warm(hashes)
+	}
 }
 
 // add joins a visit of one event to the open visits that it lies near, if any.
