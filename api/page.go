@@ -172,7 +172,7 @@ func (p *page) writeLines(w http.ResponseWriter) error {
 	}
 	small := p.api.smallPages.Get().(*[smallPageBytes]byte)
 	defer p.api.smallPages.Put(small)
-	lines := append(small[:0], p.lines...)
+	lines := small[:copy(small[:], p.lines)]
 	p.giveBack()
 	n, err := w.Write(lines)
 	p.api.metrics.sentLines.Add(float64(n))

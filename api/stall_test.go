@@ -48,7 +48,7 @@ func TestStalledReadersMakeWayForOthers(t *testing.T) {
 
 	for i := range api.MaxReadBuffers {
 		route := []string{"GET /v1/topics/a/events", "GET /v1/topics/a/stream", "POST /v1/groups/" + strings.Repeat("g", i) + "/poll"}[i%3]
-		stallOn(route) //nolint:bodyclose // closing would read it; its connection ends with the test
+		stallOn(route)
 	}
 	if held := f.api.BorrowedBuffers(); held != api.MaxReadBuffers {
 		t.Fatalf("the stalled readers hold %d buffers", held)

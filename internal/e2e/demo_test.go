@@ -18,9 +18,11 @@ func TestTheDemoStartsWithoutAWarning(t *testing.T) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	for stdout.Scan() && !strings.Contains(stdout.Text(), "Ctrl-C") {
+	for stdout.Scan() {
+		if strings.Contains(stdout.Text(), "Ctrl-C") {
+			_ = cmd.Process.Signal(os.Interrupt) // Wait tells if it had ended
+		}
 	}
-	_ = cmd.Process.Signal(os.Interrupt) // Wait tells if it had ended
 	if err := cmd.Wait(); err != nil || strings.Count(stderr.String(), "\n") != 1 {
 		t.Errorf("%v, after %s", err, &stderr)
 	}
