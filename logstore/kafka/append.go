@@ -177,5 +177,6 @@ func (l *Log) produce(c *call, records []logstore.Record, mine *outcome) {
 		// Not the caller's context: its end would fail others' records in the same batch.
 		l.producer.TryProduce(context.Background(), &c.records[i], settle)
 	}
+	l.unsent.add(len(c.records))
 	settle(nil, nil)
 }

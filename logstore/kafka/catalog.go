@@ -95,7 +95,7 @@ func (h history) fits(at logstore.Position, end int64) bool {
 		if at.Epoch == 0 || at.Epoch == e.Epoch {
 			return at.Offset >= 0 && at.Offset <= end
 		}
-		end = e.Offset
+		end = min(end, e.Offset)
 	}
 	return false
 }
@@ -125,7 +125,8 @@ type partition struct {
 	// Readers see the offsets from start up to end. All before end are judged,
 	// and it moves under Log.mu.
 	start, end  atomic.Int64
-	newest      atomic.Int64 // Kafka's end when last heard of
+	timeline    atomic.Pointer[timeline] // up to end at least
+	newest      atomic.Int64             // Kafka's end when last heard of
 	storedBytes atomic.Int64
 	rawBytes    atomic.Int64 // of all records before end
 
@@ -182,10 +183,12 @@ func (l *Log) readCatalog(old *catalog) (*catalog, error) {
 			}
 		}
 		for n := len(t.partitions); n < max(meta.Config.Partitions, 1); n++ {
-			t.partitions = append(t.partitions, &partition{
+			p := &partition{
 				history: meta.history(n), address: address{l.cluster.Prefix + t.name, t.ID, int32(n)},
 				id: partitionID(t.ID, n), serial: l.serials.Add(1), name: t.name, prefix: logstore.LinePrefix(t.name, n),
-			})
+			}
+			p.setLeaders(nil)
+			t.partitions = append(t.partitions, p)
 		}
 		t.Config.Partitions = len(t.partitions)
 		next.topics[t.name], next.partitions = t, append(next.partitions, t.partitions...)
@@ -228,13 +231,15 @@ func (l *Log) updateCatalog() {
 	l.watchers.Notify(changed...)
 }
 
+// startFollowing names the leader epoch, so that the client asks Kafka whether it
+// still has all that was judged.
 func (l *Log) startFollowing(partitions []*partition) {
 	offsets := map[string]map[int32]kgo.Offset{}
 	for _, p := range partitions {
 		if offsets[p.topic] == nil {
 			offsets[p.topic] = map[int32]kgo.Offset{}
 		}
-		offsets[p.topic][p.number] = kgo.NewOffset().At(p.end.Load())
+		offsets[p.topic][p.number] = kgo.NewOffset().At(p.end.Load()).WithEpoch(p.leaders().last())
 	}
 	l.follower.AddConsumePartitions(offsets)
 }

@@ -88,10 +88,10 @@ func (l *Log) reachEnds() error {
 
 // drawsNear waits while a partition is behind, and reports whether that ended.
 func (l *Log) drawsNear(ctx context.Context, p *partition) bool {
-	return !p.behind() || l.progress.await(ctx, func() bool { return !p.behind() }) == nil
+	return !p.behind() || l.awaitFollower(ctx, func() bool { return !p.behind() }) == nil
 }
 
 // reach waits until a partition is judged up to an offset.
 func (l *Log) reach(ctx context.Context, p *partition, end int64) error {
-	return l.progress.await(ctx, func() bool { return p.end.Load() >= end })
+	return l.awaitFollower(ctx, func() bool { return p.end.Load() >= end })
 }

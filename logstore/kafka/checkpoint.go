@@ -27,8 +27,9 @@ type checkpoint struct {
 
 // mark says how far a partition is judged.
 type mark struct {
-	Next     int64 `json:"next"`
-	RawBytes int64 `json:"raw_bytes"`
+	Next     int64        `json:"next"`
+	RawBytes int64        `json:"raw_bytes"`
+	Epochs   leaderEpochs `json:"leader_epochs,omitempty"`
 }
 
 const (
@@ -91,7 +92,7 @@ func (l *Log) cut() *checkpoint {
 	}
 	for _, p := range l.catalog.Load().partitions {
 		p.heldFrom, p.freshFrom = p.freshFrom, p.end.Load()
-		c.marks[p], c.dropped[p] = mark{p.freshFrom, p.rawBytes.Load()}, p.dropped.within(p.heldFrom, p.freshFrom)
+		c.marks[p], c.dropped[p] = mark{p.freshFrom, p.rawBytes.Load(), p.leaders()}, p.dropped.within(p.heldFrom, p.freshFrom)
 		p.dropped = p.dropped.from(p.start.Load())
 	}
 	return c
@@ -110,7 +111,7 @@ func (l *Log) behindOthers(ctx context.Context, c *checkpoint) bool {
 		return true
 	}
 	for _, p := range l.catalog.Load().partitions {
-		if l.state.sharedMark(p).Next > c.marks[p].Next {
+		if l.state.sharedMark(p).after(c.marks[p]) {
 			return true
 		}
 	}
@@ -125,10 +126,11 @@ func (l *Log) publish(ctx context.Context, c *checkpoint) error {
 	}
 	bySerial, verdicts, marks := map[uint32]*news{}, l.obsolete(), map[string][]byte{}
 	for p, m := range c.marks {
-		if shared := l.state.sharedMark(p); m.Next > shared.Next {
-			bySerial[p.serial], marks[judgedPrefix+p.id] = &news{partition: p, from: shared.Next}, encode(m)
-			for rs := range slices.Chunk(c.dropped[p].from(shared.Next), rangesPerValue) {
-				verdicts[droppedKey(p.id, offsetRange{rs[0].first, rs[len(rs)-1].next})] = rs.pack()
+		if shared := l.state.sharedMark(p); m.after(shared) {
+			from := shared.within(m)
+			bySerial[p.serial], marks[judgedPrefix+p.id] = &news{partition: p, from: from}, encode(m)
+			for rs := range slices.Chunk(c.dropped[p].from(from), rangesPerValue) {
+				verdicts[droppedKey(p.id, offsetRange{rs[0].first, rs[len(rs)-1].next}, m.Epochs.last())] = rs.pack()
 			}
 		}
 	}
@@ -170,13 +172,14 @@ func (c *cluster) writeKeys(ctx context.Context, a address, records []kgo.Record
 	return nil
 }
 
-func droppedKey(id string, r offsetRange) string {
-	return fmt.Sprintf("%s%s %d %d", droppedPrefix, id, r.first, r.next)
+// droppedKey names the checkpoint's last leader epoch, which tells verdicts on lost records.
+func droppedKey(id string, r offsetRange, epoch int32) string {
+	return fmt.Sprintf("%s%s %d %d %d", droppedPrefix, id, r.first, r.next, epoch)
 }
 
-func parseDroppedKey(key string) (id string, r offsetRange, err error) {
-	_, err = fmt.Sscanf(key, droppedPrefix+"%s %d %d", &id, &r.first, &r.next)
-	return id, r, err
+func parseDroppedKey(key string) (id string, r offsetRange, epoch int32, err error) {
+	_, err = fmt.Sscanf(key, droppedPrefix+"%s %d %d %d", &id, &r.first, &r.next, &epoch)
+	return id, r, epoch, err
 }
 
 // obsolete returns deletions for what State has on deleted topics and expired offsets.
@@ -198,7 +201,7 @@ func (l *Log) obsolete() map[string][]byte {
 		}
 	}
 	for key := range dropped {
-		if id, r, _ := parseDroppedKey(key); live[id] == nil || r.next <= live[id].start.Load() {
+		if id, r, _, _ := parseDroppedKey(key); live[id] == nil || r.next <= live[id].start.Load() {
 			deletions[key] = nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,14 +51,23 @@ func (l *Log) follow() {
 				}
 			}
 		}
+		var failure error
+		fetches.EachError(func(_ string, _ int32, err error) {
+			if loss, ok := errors.AsType[*kgo.ErrDataLoss](err); ok {
+				l.rewind(loss)
+			} else {
+				failure = cmp.Or(failure, err)
+			}
+		})
 		l.progress.notify()
 		l.watchers.Notify(moved...)
-		if err := fetches.Err(); err != nil {
-			l.cluster.Logger.Warn("cannot follow a topic", "error", l.cluster.explain("read events", err))
+		if failure != nil {
+			l.cluster.Logger.Warn("cannot follow a topic", "error", l.cluster.explain("read events", failure))
 			if len(moved) == 0 {
 				pause(l.life, 5*retryPause)
 			}
 		}
+		l.rest(fetches.NumRecords())
 	}
 }
 
@@ -65,10 +75,7 @@ func (l *Log) hasRoom() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.fresh.places) >= l.cluster.maxFreshKeys/2 {
-		select {
-		case l.checkpointNow <- struct{}{}:
-		default:
-		}
+		signal(l.checkpointNow)
 	}
 	return len(l.fresh.places) < l.cluster.maxFreshKeys
 }
@@ -76,14 +83,6 @@ func (l *Log) hasRoom() bool {
 // take judges what was fetched of a topic, and reports whether there was anything.
 func (l *Log) take(fetched kgo.FetchTopic) (moved bool) {
 	for _, part := range fetched.Partitions {
-		// New events may fill the partition again before its end is next compared.
-		if loss, ok := errors.AsType[*kgo.ErrDataLoss](part.Err); ok {
-			for _, p := range l.catalog.Load().partitions {
-				if p.topic == loss.Topic && p.number == loss.Partition {
-					l.reportLoss(p, loss.ResetTo, loss.ConsumedTo)
-				}
-			}
-		}
 		for len(part.Records) > 0 {
 			t := l.catalog.Load().topics[strings.TrimPrefix(fetched.Topic, l.cluster.Prefix)]
 			if t == nil || t.ID != fetched.TopicID || int(part.Partition) >= len(t.partitions) {
@@ -132,6 +131,9 @@ func (l *Log) judge(ctx context.Context, p *partition, records []*kgo.Record) er
 			l.fresh.places[s.key] = place{p.serial, r.Offset}
 			l.fresh.maxClaimedMs = max(l.fresh.maxClaimedMs, cmp.Or(s.claimedMs, r.Timestamp.UnixMilli()))
 			delete(l.sent, s.key)
+		}
+		if leaders := p.leaders(); r.LeaderEpoch > leaders.last() {
+			p.setLeaders(append(slices.Clip(leaders), leaderEpoch{r.LeaderEpoch, r.Offset}))
 		}
 		p.rawBytes.Add(int64(len(r.Value)))
 		p.end.Store(max(p.end.Load(), r.Offset+1))

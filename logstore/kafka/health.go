@@ -143,31 +143,17 @@ func (l *Log) expire(p *partition, start int64) {
 	p.start.Store(start)
 }
 
-// compareEnds learns how far the follower trails, which one that has stalled
-// does not tell. It also notices a partition that has become shorter than what
-// was read from it, as after a power cut to all of its replicas.
+// compareEnds learns how far the follower trails, which one that has stalled does not tell.
 func (l *Log) compareEnds(ctx context.Context) {
 	partitions := l.catalog.Load().partitions
-	judged := make([]int64, len(partitions))
-	for i, p := range partitions {
-		judged[i] = p.end.Load()
-	}
 	ctx, cancel := context.WithTimeout(ctx, catchUpPatience)
 	defer cancel()
 	ends, _ := l.cluster.offsets(ctx, latest, addresses(partitions)...)
-	for i, p := range partitions {
+	for _, p := range partitions {
 		if end, ok := ends[p.address]; ok {
-			if p.newest.Store(end); end < judged[i] {
-				l.reportLoss(p, end, judged[i])
-			}
+			p.newest.Store(end)
 		}
 	}
-}
-
-func (l *Log) reportLoss(p *partition, from, until int64) {
-	l.metrics.losses.Inc()
-	l.cluster.Logger.Error("Kafka has lost acknowledged events and will use their offsets again: move this partition's readers back",
-		"topic", p.name, "partition", p.number, "from", p.offset(from), "until", p.offset(until))
 }
 
 // measure learns the size of each partition's largest replica. That takes a

@@ -55,6 +55,14 @@ func (c *partitionCopy) run(ctx context.Context) error {
 		return err
 	}
 	judged := mark{Next: c.end, RawBytes: c.from.RawBytes}
+	// The leader epoch lets gateways notice a loss. It starts at the end, since moved events keep their epochs.
+	err := c.cluster.scan(ctx, c.to, max(0, c.end-1), c.end, func(r *kgo.Record) error {
+		judged.Epochs = leaderEpochs{{r.LeaderEpoch, c.end}}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	return c.state.writer.put(ctx, map[string][]byte{judgedPrefix + partitionID(c.to.id, int(c.to.number)): encode(judged)})
 }
 

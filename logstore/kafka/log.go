@@ -41,6 +41,9 @@ type Log struct {
 	watchers logstore.Watchers
 	progress progress // of the follower
 
+	unsent  *demand // records of the open round
+	awaited *demand // callers that wait for the follower
+
 	mu sync.Mutex
 	// fresh holds the keys judged since the last checkpoint began, and held
 	// those of the one before. held is never changed, only replaced.
@@ -49,6 +52,8 @@ type Log struct {
 	// saves work, so entries may be dropped at any time.
 	sent map[logstore.DupKey]*outcome
 	keys *keyStore
+	// rewinds counts the losses. It moves last, so that a read can tell that it raced with one.
+	rewinds atomic.Int64
 
 	metrics       metrics
 	calls         sync.Pool
@@ -94,7 +99,8 @@ func Open(ctx context.Context, opts Options) (_ *Log, err error) {
 
 func newLog(ctx context.Context) *Log {
 	l := &Log{fresh: newKeySet(), held: newKeySet(), sent: map[logstore.DupKey]*outcome{},
-		checkpointNow: make(chan struct{}, 1), catchUps: make(chan chan struct{})}
+		checkpointNow: make(chan struct{}, 1), catchUps: make(chan chan struct{}),
+		unsent: newDemand(), awaited: newDemand()}
 	l.metrics = newMetrics(l)
 	l.life, l.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	return l
@@ -125,7 +131,7 @@ func (l *Log) attach(ctx context.Context, opts Options, fresh logMeta) (err erro
 func (l *Log) start(ctx context.Context) (err error) {
 	c := l.cluster
 	l.producer, err = c.connect(kgo.RequiredAcks(kgo.AllISRAcks()), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(c.compression()), kgo.ProducerLinger(time.Millisecond),
+		kgo.ProducerBatchCompression(c.compression()), kgo.ProducerLinger(2*longestRound),
 		kgo.ProducerBatchMaxBytes(2*logstore.MaxRecordBytes), kgo.RecordDeliveryTimeout(patience),
 		kgo.MaxBufferedRecords(1<<18), kgo.MaxBufferedBytes(128<<20), kgo.UnknownTopicRetries(20))
 	if err != nil {
@@ -150,6 +156,7 @@ func (l *Log) start(ctx context.Context) (err error) {
 	if err := l.applyDefaults(ctx); err != nil {
 		return err
 	}
+	l.workers.Go(l.sendRounds)
 	l.workers.Go(l.follow)
 	l.workers.Go(l.serveCatchUps)
 	l.workers.Go(l.keepCheckpoints)

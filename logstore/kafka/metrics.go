@@ -21,11 +21,7 @@ func newMetrics(l *Log) metrics {
 	}
 	m.all = []prometheus.Collector{m.appendSeconds, m.duplicates, m.losses,
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: prefix + "follower_lag_records", Help: "How far this gateway trails its worst partition."}, func() float64 {
-			var worst int64
-			for _, p := range l.catalog.Load().partitions {
-				worst = max(worst, p.lag())
-			}
-			return float64(worst)
+			return float64(l.worstLag())
 		}),
 	}
 	return m

@@ -38,6 +38,15 @@ func (rs ranges) within(first, next int64) ranges {
 	return found
 }
 
+// before copies the offsets before one.
+func (rs ranges) before(next int64) ranges {
+	found := rs.within(0, next)
+	if n := len(found); n > 0 {
+		found[n-1].next = min(found[n-1].next, next)
+	}
+	return found
+}
+
 func (rs ranges) has(offset int64) bool {
 	rs = rs.from(offset)
 	return len(rs) > 0 && rs[0].first <= offset

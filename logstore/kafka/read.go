@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -35,7 +36,7 @@ func (l *Log) partition(ctx context.Context, name string, number int) (*partitio
 // may come from a gateway that is ahead, so only Kafka can call it stale.
 func (l *Log) locate(ctx context.Context, span logstore.Span) (*partition, error) {
 	p, err := l.partition(ctx, span.Topic, span.Partition)
-	if err != nil || p.fits(span.From, p.offset(p.end.Load())) {
+	if err != nil || p.fits(span.From) {
 		return p, err
 	}
 	if err := l.state.sync(ctx); err != nil {
@@ -48,11 +49,34 @@ func (l *Log) locate(ctx context.Context, span logstore.Span) (*partition, error
 	if err != nil {
 		return nil, err
 	}
-	if !p.fits(span.From, p.offset(end)) {
-		return nil, fmt.Errorf("%w: offset %d of %s/%d, which now holds %d up to %d",
-			logstore.ErrStalePosition, span.From.Offset, p.name, p.number, p.earliest().Offset, p.offset(end))
+	at, fits := span.From, false
+	if from := p.kafka(at.Offset); at.Offset >= 0 && at.Offset <= p.offset(end) {
+		if err := l.reachPatiently(ctx, p, from); err != nil || p.fits(at) {
+			return p, err
+		}
+		if fits, err = l.ledTo(ctx, p, at); err != nil {
+			return nil, err
+		}
 	}
-	return p, l.reachPatiently(ctx, p, p.kafka(span.From.Offset))
+	if !fits {
+		return nil, fmt.Errorf("%w: offset %d of %s/%d, which now holds %d up to %d",
+			logstore.ErrStalePosition, at.Offset, p.name, p.number, p.earliest().Offset, p.offset(end))
+	}
+	return p, nil
+}
+
+// ledTo asks Kafka about a position that does not fit what this gateway has judged.
+func (l *Log) ledTo(ctx context.Context, p *partition, at logstore.Position) (bool, error) {
+	from := p.kafka(at.Offset)
+	// If retention was quicker than this gateway, it has missed leader epochs.
+	fits := from > 0 && at.Epoch-p.epoch(0) <= math.MaxInt32
+	err := l.cluster.scan(ctx, p.address, max(0, from-1), from, func(before *kgo.Record) error {
+		if fits = false; p.epoch(before.LeaderEpoch) == at.Epoch && before.LeaderEpoch > p.leaders().at(before.Offset) {
+			return p.errBehind() // it has yet to learn of a loss
+		}
+		return nil
+	})
+	return fits, err
 }
 
 func (l *Log) reachPatiently(ctx context.Context, p *partition, end int64) error {
@@ -70,6 +94,7 @@ func (p *partition) errBehind() error {
 
 // Read implements logstore.Reader.
 func (l *Log) Read(ctx context.Context, span logstore.Span, buf []byte) (logstore.Chunk, error) {
+	rewinds := l.rewinds.Load()
 	p, err := l.locate(ctx, span)
 	if err != nil {
 		return logstore.Chunk{}, err
@@ -81,6 +106,13 @@ func (l *Log) Read(ctx context.Context, span logstore.Span, buf []byte) (logstor
 	until, err := l.bound(ctx, p, from, span.Until)
 	if err != nil {
 		return logstore.Chunk{}, err
+	}
+	// A chunk has one epoch, or is the first record of the next, so that callers
+	// know the position after each of its lines.
+	leaders := p.leaders()
+	epoch := leaders.at(from)
+	if until = min(until, leaders.end(max(epoch, 0))); epoch > max(leaders.at(from-1), 0) {
+		until = min(until, from+1)
 	}
 	chunk := logstore.Chunk{Lines: buf[:0]}
 	for from < until && chunk.Count == 0 {
@@ -94,6 +126,9 @@ func (l *Log) Read(ctx context.Context, span logstore.Span, buf []byte) (logstor
 		for _, r := range records {
 			if r.Offset >= until || len(chunk.Lines) >= chunkBytes || span.Limit > 0 && chunk.Count == span.Limit {
 				break
+			}
+			if epoch != noEpoch && r.LeaderEpoch != epoch {
+				return logstore.Chunk{}, p.errBehind() // it has yet to learn of a loss
 			}
 			if !r.Attrs.IsControl() && !dropped.has(r.Offset) {
 				if !isEvent(r) {
@@ -111,6 +146,11 @@ func (l *Log) Read(ctx context.Context, span logstore.Span, buf []byte) (logstor
 	next := p.offset(from)
 	if span.Until > 0 {
 		next = min(next, span.Until)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.rewinds.Load() != rewinds {
+		return logstore.Chunk{}, p.errBehind()
 	}
 	chunk.Next = p.position(max(next, span.From.Offset))
 	return chunk, nil
@@ -188,6 +228,8 @@ func (l *Log) Seek(ctx context.Context, topic string, partition int, t time.Time
 	at, err := l.cluster.offset(ctx, p.address, max(0, t.Add(time.Millisecond-1).UnixMilli()))
 	if at < 0 {
 		at = end
+	} else if err == nil {
+		err = l.reachPatiently(ctx, p, at)
 	}
 	return p.position(max(p.offset(at), p.Start)), err
 }

@@ -44,9 +44,12 @@ func (l *Log) restore(ctx context.Context) (err error) {
 	marks, partitions := map[string]mark{}, map[string]*partition{}
 	for _, p := range l.catalog.Load().partitions {
 		m := l.state.sharedMark(p)
-		if local := l.keys.manifest.Marks[p.id]; local.Next > m.Next {
+		if local := l.keys.manifest.Marks[p.id]; local.after(m) {
 			m = local
+		} else if held := local.within(m); held < local.Next {
+			l.keys.manifest.Marks[p.id] = mark{Next: held} // the keys after it are of lost records
 		}
+		p.setLeaders(m.Epochs)
 		marks[p.id], partitions[p.id], p.heldFrom, p.freshFrom = m, p, m.Next, m.Next
 		p.end.Store(m.Next)
 		p.rawBytes.Store(m.RawBytes)
@@ -61,19 +64,19 @@ func (l *Log) restore(ctx context.Context) (err error) {
 func (l *Log) loadDropped(partitions map[string]*partition) error {
 	found := map[*partition][]offsetRange{}
 	for key, value := range l.state.list(droppedPrefix) {
-		id, _, err := parseDroppedKey(key)
+		id, _, epoch, err := parseDroppedKey(key)
 		rs, ok := unpackRanges(value)
 		if err != nil || !ok {
 			return fmt.Errorf("the entry %q in Kafka's state topic is damaged", key)
 		}
 		if p := partitions[id]; p != nil {
-			found[p] = append(found[p], rs.within(0, p.end.Load())...)
+			found[p] = append(found[p], rs.before(min(p.end.Load(), p.leaders().end(epoch)))...)
 		}
 	}
 	for p, all := range found {
 		slices.SortFunc(all, func(a, b offsetRange) int { return cmp.Compare(a.first, b.first) })
 		for _, r := range all {
-			p.dropped = p.dropped.add(offsetRange{r.first, min(r.next, p.end.Load())})
+			p.dropped = p.dropped.add(r)
 		}
 	}
 	return nil
