@@ -167,14 +167,18 @@ func (gs *Groups) describe(ctx context.Context, groups ...*group) ([]GroupInfo, 
 	if err != nil {
 		return nil, err
 	}
-	infos := make([]GroupInfo, len(groups))
+	infos, read := make([]GroupInfo, len(groups)), readTimes{}
 	for i, g := range groups {
-		infos[i] = g.describe(ctx, topics)
+		infos[i] = g.describe(ctx, topics, read)
 	}
 	return infos, ctx.Err()
 }
 
-func (g *group) describe(ctx context.Context, topics []logstore.Topic) GroupInfo {
+// readTimes holds what one listing has read, so that groups at the same place
+// share the decoding of a batch.
+type readTimes map[logstore.Span]time.Time
+
+func (g *group) describe(ctx context.Context, topics []logstore.Topic, read readTimes) GroupInfo {
 	h, _ := g.currentHeader()
 	info := GroupInfo{
 		Name: g.name, CreatedAt: h.CreatedAt, AllActivity: h.AllActivity,
@@ -185,7 +189,7 @@ func (g *group) describe(ctx context.Context, topics []logstore.Topic) GroupInfo
 			continue
 		}
 		for i, partition := range topic.Partitions {
-			p := g.describeSlot(ctx, partitionID{topic.Name, i}, partition)
+			p := g.describeSlot(ctx, partitionID{topic.Name, i}, partition, read)
 			info.LagEvents += p.LagEvents
 			info.LagSeconds = max(info.LagSeconds, p.LagSeconds)
 			info.Partitions = append(info.Partitions, p)
@@ -194,7 +198,7 @@ func (g *group) describe(ctx context.Context, topics []logstore.Topic) GroupInfo
 	return info
 }
 
-func (g *group) describeSlot(ctx context.Context, id partitionID, partition logstore.Partition) PartitionInfo {
+func (g *group) describeSlot(ctx context.Context, id partitionID, partition logstore.Partition, read readTimes) PartitionInfo {
 	g.mu.Lock()
 	s := g.slot(id)
 	state, problem := s.state, s.problem
@@ -207,10 +211,10 @@ func (g *group) describeSlot(ctx context.Context, id partitionID, partition logs
 		return info
 	}
 	span := logstore.Span{Topic: id.topic, Partition: id.partition, From: state.At, Limit: 1}
-	received, err := g.receivedAt(ctx, s, span, partition)
+	received, err := g.receivedAt(ctx, s, span, partition, read)
 	if gap := g.gap(err, span, partition.Start); gap != nil {
 		problem, span.From = gap, gap.Resume
-		received, _ = g.receivedAt(ctx, s, span, partition)
+		received, _ = g.receivedAt(ctx, s, span, partition, read)
 	}
 	if problem != nil {
 		info.Problem = problem.Error()
@@ -223,18 +227,22 @@ func (g *group) describeSlot(ctx context.Context, id partitionID, partition logs
 }
 
 // receivedAt returns the time of a span's first event, or zero if it has none.
-func (g *group) receivedAt(ctx context.Context, s *slot, span logstore.Span, partition logstore.Partition) (time.Time, error) {
+func (g *group) receivedAt(ctx context.Context, s *slot, span logstore.Span, partition logstore.Partition, read readTimes) (time.Time, error) {
 	g.mu.Lock()
 	oldest := s.oldest
 	g.mu.Unlock()
 	if oldest.at == span.From && oldest.start == partition.Start && !oldest.received.IsZero() {
 		return oldest.received, nil
 	}
-	chunk, err := g.log.Read(ctx, span, nil)
-	if err != nil {
-		return time.Time{}, err
+	received, known := read[span]
+	if !known {
+		chunk, err := g.log.Read(ctx, span, nil)
+		if err != nil {
+			return time.Time{}, err
+		}
+		received, _ = logstore.LineReceived(chunk.Lines)
+		read[span] = received
 	}
-	received, _ := logstore.LineReceived(chunk.Lines)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s.oldest = oldestEvent{span.From, partition.Start, received}

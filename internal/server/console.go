@@ -22,7 +22,7 @@ func (s *server) newRollups() *rollup.Rollups {
 // status reads the log's own gauges, so the console and an alert never disagree.
 func (s *server) status() wire.Status {
 	gauges := map[string]int64{}
-	families, _ := s.metrics.Gather() // after an error it still returns the rest
+	families, _ := s.logMetrics.Gather() // after an error it still returns the rest
 	for _, family := range families {
 		gauges[family.GetName()] = int64(family.GetMetric()[0].GetGauge().GetValue())
 	}

@@ -91,7 +91,7 @@ func (s *server) openGateway(ctx context.Context) (_ *gateway, err error) {
 		func() float64 { return oneIf(g.remote.Ready(ctx) == nil) }))
 	options := diskOptions(c, s.Logger)
 	if c.Ack == config.AckLocal {
-		options.Metrics = s.metrics
+		options.Metrics = s.logMetrics
 	} else if !exists(c.Dir, spoolDir) {
 		return g, nil
 	}

@@ -45,6 +45,7 @@ type server struct {
 	Options
 	settings      *config.Serve
 	metrics       *prometheus.Registry
+	logMetrics    *prometheus.Registry // the part of metrics that status reads
 	public, admin listener
 	enricher      *enrich.Enricher
 	log           backend
@@ -63,10 +64,11 @@ type backend interface {
 // if it cannot start or go on.
 func Run(ctx context.Context, settings *config.Serve, options Options) (err error) {
 	s := &server{
-		Options: options, settings: settings, metrics: newRegistry(options.Version),
+		Options: options, settings: settings, metrics: newRegistry(options.Version), logMetrics: prometheus.NewRegistry(),
 		public: listener{flag: "--listen", address: settings.Listen, certFile: settings.TLSCert, keyFile: settings.TLSKey, beaconsOnly: true},
 		admin:  listener{flag: "--admin-listen", address: settings.AdminListen, certFile: settings.AdminTLSCert, keyFile: settings.AdminTLSKey},
 	}
+	s.metrics.MustRegister(s.logMetrics)
 	s.enricher, err = enrich.New(enrich.Options{
 		GeoIP: settings.GeoIP, OwnDomains: settings.OwnDomain, SourcesFile: settings.Sources, Logger: s.Logger,
 	})
@@ -113,7 +115,7 @@ func (s *server) openLog(ctx context.Context) (err error) {
 		return err
 	}
 	options := diskOptions(c, s.Logger)
-	options.Metrics = s.metrics
+	options.Metrics = s.logMetrics
 	s.log, err = openBuiltIn(ctx, c, options)
 	return err
 }
