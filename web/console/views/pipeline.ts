@@ -104,7 +104,7 @@ export function pipeline(page: Page): void {
     const [status, topics, groups, sinks] = await Promise.all([
       get<Status>("v1/status", page.signal),
       part(getTopics(page.signal)),
-      part(get<{ groups: Group[] }>("v1/groups", page.signal).then((reply) => reply.groups)),
+      part(get<{ groups: Group[] }>("v1/groups?brief=true", page.signal).then((reply) => reply.groups)),
       part(get<{ exports: Export[] }>("v1/exports", page.signal).then((reply) => reply.exports)),
     ]);
     refill(state, h(status.problem ? "i.dot" : "i.dot.on"), status.problem ? "Not taking events" : "Taking events");
