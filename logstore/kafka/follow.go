@@ -113,7 +113,10 @@ func (l *Log) judge(ctx context.Context, p *partition, records []*kgo.Record) er
 	var earlier map[logstore.DupKey]int64 // filled in at the first doubt, for all the records
 	for i, r := range records {
 		if s, _ := stampOf(r); !keyless(s.key) {
-			at, known := l.recall(s.key)
+			at, known := l.fresh.places[s.key]
+			if !known && s.seen < p.freshFrom { // else the held keys are all from before seen
+				at, known = l.held.places[s.key]
+			}
 			duplicate := known && at.partition == p.serial && at.offset >= s.seen
 			if doubt := !duplicate && (known || s.seen < p.heldFrom); doubt && earlier == nil {
 				l.mu.Unlock()
