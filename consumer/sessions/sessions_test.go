@@ -94,7 +94,7 @@ func TestABackfillGivesTheVisitsOfLiveTraffic(t *testing.T) {
 }
 
 func TestALateEventGetsTheIDOfItsVisit(t *testing.T) {
-	for _, e := range []event.Event{{SessionID: "s"}, {VisitorID: "v"}, {UserID: "u"}, {VisitorID: "v", PageviewID: trackerID}} {
+	for _, e := range []event.Event{{SessionID: "s"}, {VisitorID: "v"}, {UserID: "u"}, {VisitorID: `CORP\v`, PageviewID: trackerID}} {
 		onSite(t, Options{Timeout: 10 * time.Second}, func(s *site) {
 			e.Time = time.Now()
 			s.send(e, e)

@@ -81,7 +81,7 @@ type visit struct {
 // byVisitor says that the client sent no session id.
 func (v *visit) byVisitor() bool { return v.owner[0] != ownedBySession }
 
-func (v *visit) key() key { return hashKey(v.owner[0], unpackID(v.owner[1:])) }
+func (v *visit) key() key { return hashKey(v.owner[0], unescape(unpackID(v.owner[1:]))) }
 
 func (v *visit) count(other *visit) {
 	v.startMs, v.endMs = min(v.startMs, other.startMs), max(v.endMs, other.endMs)
