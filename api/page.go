@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -20,9 +21,11 @@ const (
 	// A page of up to smallPageBytes gives its buffer back before it is written,
 	// so slow readers of the tail can never hold them all.
 	smallPageBytes = 16 << 10
-	// A larger one has stalled while its client takes under stallBytes in stallTime.
+	// A larger one has stalled while the socket takes under stallBytes in stallTime.
+	// Linux wakes a writer only when a third of up to 4 MiB has drained, so a
+	// shorter time would catch clients that read steadily.
 	stallBytes = 256 << 10
-	stallTime  = time.Second
+	stallTime  = 5 * time.Second
 )
 
 // page is the events of one reply: stored frames, or lines in a borrowed buffer.
@@ -39,6 +42,8 @@ type page struct {
 	frames *logstore.Frames
 	lines  []byte
 	buffer *[]byte // not nil while the page holds one of the maxReadBuffers
+	// madeWay is set once its place among those has gone to another page.
+	madeWay bool
 }
 
 // newPage returns a page in the formats that r accepts. Close it.
@@ -93,23 +98,21 @@ func (p *page) borrow(ctx context.Context) error {
 	return nil
 }
 
-// takeReadSlot waits if all are in use, and meanwhile cuts off replies that have
-// stalled. Without such a need, a client may pause until Limits.WriteTimeout.
+// takeReadSlot waits if all are in use, or takes that of a stalled reply, which is
+// cut off. Without such a need, a client may pause until Limits.WriteTimeout.
 func (a *API) takeReadSlot(ctx context.Context) error {
 	select {
 	case a.reading <- struct{}{}:
 		return nil
 	default:
 	}
-	for {
-		select {
-		case a.reading <- struct{}{}:
-			return nil
-		case <-a.makeWay:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	select {
+	case a.reading <- struct{}{}:
+	case <-a.makeWay:
+	case <-ctx.Done():
+		return ctx.Err()
 	}
+	return nil
 }
 
 func (p *page) giveBack() {
@@ -121,7 +124,10 @@ func (p *page) giveBack() {
 	}
 	p.api.readBuffers.Put(p.buffer)
 	p.buffer, p.lines = nil, nil
-	<-p.api.reading
+	if !p.madeWay {
+		<-p.api.reading
+	}
+	p.madeWay = false
 }
 
 func (p *page) close() {
@@ -168,7 +174,7 @@ func (p *page) writeLines(w http.ResponseWriter) error {
 	defer p.giveBack()
 	p.api.allowWriting(w, 0)
 	if len(p.lines) > smallPageBytes {
-		return p.api.writeWatched(w, p.lines)
+		return p.writeWatched(w)
 	}
 	small := p.api.smallPages.Get().(*[smallPageBytes]byte)
 	defer p.api.smallPages.Put(small)
@@ -181,19 +187,24 @@ func (p *page) writeLines(w http.ResponseWriter) error {
 
 // writeWatched writes lines that hold a buffer. For as long as a part is
 // overdue, it offers to make way.
-func (a *API) writeWatched(w http.ResponseWriter, lines []byte) error {
-	written := make(chan struct{})
+func (p *page) writeWatched(w http.ResponseWriter) error {
+	a, written := p.api, make(chan struct{})
 	overdue := func() {
+		if p.buffer == nil { // a poll whose context ended read without one
+			<-written
+			return
+		}
 		a.metrics.stalled.Inc()
 		defer a.metrics.stalled.Dec()
 		select {
 		case a.makeWay <- struct{}{}:
+			p.madeWay = true
 			_ = http.NewResponseController(w).SetWriteDeadline(time.Now()) // as in allowWriting
 			<-written
 		case <-written:
 		}
 	}
-	for part := range slices.Chunk(lines, stallBytes) {
+	for part := range slices.Chunk(p.lines, stallBytes) {
 		watch := time.AfterFunc(stallTime, overdue)
 		n, err := w.Write(part)
 		if !watch.Stop() {
@@ -201,6 +212,8 @@ func (a *API) writeWatched(w http.ResponseWriter, lines []byte) error {
 		}
 		if a.metrics.sentLines.Add(float64(n)); err != nil {
 			return err
+		} else if p.madeWay {
+			return os.ErrDeadlineExceeded
 		}
 	}
 	return nil

@@ -53,8 +53,10 @@ func TestStalledReadersMakeWayForOthers(t *testing.T) {
 	if held := f.api.BorrowedBuffers(); held != api.MaxReadBuffers {
 		t.Fatalf("the stalled readers hold %d buffers", held)
 	}
+	harness.Eventually(t, "all have stalled", func() bool { return f.metric("footfall_http_stalled_replies") == api.MaxReadBuffers })
 	f.client.Timeout = 20 * time.Second
 	if got := len(f.call("GET /v1/topics/a/events", "").events()); got != 800 {
 		t.Errorf("got %d events", got)
 	}
+	harness.Eventually(t, "only one was cut off", func() bool { return f.api.BorrowedBuffers() == api.MaxReadBuffers-1 })
 }
