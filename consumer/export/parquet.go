@@ -25,7 +25,7 @@ const (
 	rowGroupRows  = 122_880
 	rowGroupBytes = 8 << 20
 	// A column whose dictionary outgrows this goes on without one.
-	dictionaryBytes = 512 << 10
+	dictionaryBytes = 4 << 20
 	// Compressed pages wait in chunks. Most columns never fill one of the default size.
 	chunkBytes = 16 << 10
 )
@@ -88,7 +88,7 @@ func createParquet(out io.Writer, t table, shared []parquet.WriterOption) *parqu
 	// Version 1 pages and these encodings are what every reader knows.
 	options := []parquet.WriterOption{
 		parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
-		parquet.PageBufferSize(pageBytes), parquet.DictionaryMaxBytes(8 * dictionaryBytes),
+		parquet.PageBufferSize(pageBytes), parquet.DictionaryMaxBytes(dictionaryBytes),
 	}
 	for _, column := range t.columns {
 		node := parquet.Optional(parquetNode(column))
