@@ -8,10 +8,10 @@ import (
 	"time"
 )
 
-// BeaconListener spares the public listener two things that net/http does for
-// every request: moving the socket's timers seven times, and watching for a
-// hang-up while the handler runs. A beacon is stored whether or not its sender
-// stays, so this is not for a listener with long-polls.
+// BeaconListener is what PublicServer must serve, outside any other wrapper. It
+// bounds long heads, and spares two things that net/http does for every request:
+// moving the socket's timers seven times, and watching for a hang-up while the
+// handler runs. A beacon is stored whether or not its sender stays.
 func BeaconListener(listener net.Listener) net.Listener { return beaconListener{listener} }
 
 type beaconListener struct{ net.Listener }
@@ -38,6 +38,7 @@ func (l beaconListener) Accept() (net.Conn, error) {
 type beaconConn struct {
 	halfCloser
 	reading, writing lazyDeadline
+	head             headWatch
 	putOff           bool // the last Read returned nothing
 }
 
@@ -47,6 +48,13 @@ func (c *beaconConn) Read(p []byte) (int, error) {
 	if c.putOff = len(p) == 1 && !c.putOff; c.putOff {
 		return 0, nil
 	}
+	if c.head.longHeads != nil && !c.head.active.Load() {
+		return c.readHead(p)
+	}
+	return c.read(p)
+}
+
+func (c *beaconConn) read(p []byte) (int, error) {
 	for {
 		if n, err := c.halfCloser.Read(p); n > 0 || !c.reading.early(err) {
 			return n, err

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"footfall/api"
 	"footfall/ingest"
@@ -54,4 +55,11 @@ func TestLongHeadsShareABound(t *testing.T) {
 	check(t, err)
 	replyOn(t, stalled[0]).is(http.StatusOK)
 	harness.Eventually(t, "every place is free", func() bool { return f.api.LongHeads() == 0 })
+}
+
+func TestAHeadThatTimesOutGetsNoStatus(t *testing.T) {
+	f := start(t, limits(api.Limits{ReadTimeout: 100 * time.Millisecond}))
+	if reply, _ := io.ReadAll(dial(t, f.public, "GET /i?e=pv&page=cut")); len(reply) > 0 {
+		t.Errorf("got %.100q, after which a tracker drops its event", reply)
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -17,20 +16,16 @@ const (
 // PublicServer returns a server for Public with the timeouts of Limits.
 func (a *API) PublicServer() *http.Server {
 	server := a.newServer(a.public)
-	server.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: publicStreams}
+	server.MaxHeaderBytes, server.ConnState = maxHeadBytes, a.watchHeads
 	return server
 }
 
 // AdminServer returns a server for Admin with the timeouts of Limits. Its
-// Shutdown ends long-polls and streams. It speaks no HTTP/2, where a write
-// deadline cannot end a reply whose client has stopped reading the socket.
-func (a *API) AdminServer() *http.Server {
-	server := a.newServer(a.admin)
-	server.Protocols = new(http.Protocols)
-	server.Protocols.SetHTTP1(true)
-	return server
-}
+// Shutdown ends long-polls and streams.
+func (a *API) AdminServer() *http.Server { return a.newServer(a.admin) }
 
+// newServer speaks no HTTP/2. There every stream could hold a long head, and a
+// write deadline cannot end a reply whose client has stopped reading the socket.
 func (a *API) newServer(handler http.Handler) *http.Server {
 	server := &http.Server{
 		Handler:           handler,
@@ -39,10 +34,11 @@ func (a *API) newServer(handler http.Handler) *http.Server {
 		// This clock starts with the request. Handlers that wait move it on.
 		WriteTimeout:   a.Limits.ReadTimeout + a.Limits.WriteTimeout,
 		IdleTimeout:    idleTimeout,
-		MaxHeaderBytes: maxHeadBytes,
-		ConnState:      a.watchHeads,
+		MaxHeaderBytes: freeHeadBytes,
+		Protocols:      new(http.Protocols),
 		ErrorLog:       slog.NewLogLogger(a.Logger.Handler(), slog.LevelWarn),
 	}
+	server.Protocols.SetHTTP1(true)
 	server.RegisterOnShutdown(a.Drain)
 	return server
 }
@@ -106,10 +102,6 @@ func (l *limitListener) Close() error {
 type limitConn struct {
 	*net.TCPConn
 	release func()
-
-	longHeads    chan struct{} // nil unless watchHeads sees the connection
-	active, long atomic.Bool   // long while it holds one of longHeads
-	headBytes    atomic.Int64
 }
 
 func (c *limitConn) Close() error {

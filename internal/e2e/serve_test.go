@@ -185,15 +185,13 @@ func TestLongURLsArriveOverTLS(t *testing.T) {
 	t.Parallel()
 	cert, key := writeCertificate(t, t.TempDir(), 1)
 	s := harness.Start(t, "--tls-cert", cert, "--tls-key", key)
-	for _, major := range []int{1, 2} {
-		transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, ForceAttemptHTTP2: major == 2}
-		for range 2 {
-			request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.PublicURL+"/v1/pixel.gif?type=a&title="+strings.Repeat("%C3%B6", 32_000), nil))
-			resp := must(transport.RoundTrip(request))
-			if resp.Body.Close(); resp.StatusCode != http.StatusOK || resp.ProtoMajor != major {
-				t.Errorf("HTTP/%d: %s %s", major, resp.Proto, resp.Status)
-			}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, ForceAttemptHTTP2: true}
+	defer transport.CloseIdleConnections()
+	for range 2 {
+		request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.PublicURL+"/v1/pixel.gif?type=a&title="+strings.Repeat("%C3%B6", 32_000), nil))
+		resp := must(transport.RoundTrip(request))
+		if resp.Body.Close(); resp.StatusCode != http.StatusOK || resp.ProtoMajor != 1 {
+			t.Errorf("%s %s", resp.Proto, resp.Status)
 		}
-		transport.CloseIdleConnections()
 	}
 }
