@@ -158,12 +158,6 @@ func (l *Log) accept(ctx context.Context, records []logstore.Record, pl *plan) (
 	if err := cmp.Or(l.refusal(), l.full); err != nil {
 		return nil, err
 	}
-	// seen would find these too, but in a tight loop the cache misses overlap.
-	for i := range pl.probes {
-		if probe := &pl.probes[i]; l.newKeys.has(probe.Key) {
-			probe.Found = true
-		}
-	}
 	for i := range records {
 		r, p, probe := &records[i], pl.partitions[i], &pl.probes[i]
 		if err := l.waitForRoom(ctx, len(r.Value)+lineOverheadBytes); err != nil {
