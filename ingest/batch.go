@@ -14,6 +14,9 @@ type batch struct {
 	values  []byte // behind the values of records
 	records []logstore.Record
 	wanted  []string // for each record, the topic that its type names
+	// Here, and not on the stack, it keeps a usual beacon within 8 KiB of that. A
+	// larger stack is shrunk by every collection and grown by the next beacon.
+	pipeline pipeline
 }
 
 // The most that a batch may hold on to between requests.
@@ -28,7 +31,7 @@ func (b *batch) reset() bool {
 	b.Reset()
 	clear(b.records)
 	clear(b.wanted)
-	b.event = event.Event{}
+	b.event, b.pipeline = event.Event{}, pipeline{}
 	b.records, b.wanted, b.values = b.records[:0], b.wanted[:0], b.values[:0]
 	return cap(b.Made)+cap(b.values) <= maxPooledBytes && cap(b.Messages) <= maxPooledMessages
 }

@@ -144,7 +144,7 @@ func (in *Ingester) Take(ctx context.Context, sender Sender, decode func(*messag
 	if b.Full() {
 		return Result{}, ErrTooManyEvents
 	}
-	result, err := in.store(ctx, b, sender)
+	result, err := in.store(ctx, b, &sender)
 	if err != nil {
 		in.failed.Add(float64(len(b.Messages)))
 		return Result{}, err

@@ -46,9 +46,11 @@ type pipeline struct {
 }
 
 // store appends one record for each message: its event, or its rejection.
-func (in *Ingester) store(ctx context.Context, b *batch, sender Sender) (Result, error) {
-	sender.UserAgent = cut(sender.UserAgent, MaxUserAgentBytes)
-	p := pipeline{Ingester: in, batch: b, request: sender, nowMs: in.now().UnixMilli(), origin: hostOf(sender.Origin)}
+func (in *Ingester) store(ctx context.Context, b *batch, sender *Sender) (Result, error) {
+	p := &b.pipeline
+	p.Ingester, p.batch, p.nowMs = in, b, in.now().UnixMilli()
+	p.request = *sender
+	p.request.UserAgent, p.origin = cut(sender.UserAgent, MaxUserAgentBytes), hostOf(sender.Origin)
 	var saltErr error
 	p.salt, saltErr = in.salts.at(ctx, p.nowMs)
 
