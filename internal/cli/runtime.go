@@ -36,9 +36,9 @@ func paceCollector(ctx context.Context) {
 	}
 }
 
-// gcPercent allows 64 MiB of garbage, or a quarter of a large heap. Stacks are
-// slow to scan, so many connections are allowed more.
+// gcPercent allows 64 MiB of garbage, or a quarter of a large heap. Replies wait
+// while stacks are scanned, so many connections are allowed up to 96 MiB more.
 func gcPercent(heapBytes, stackBytes uint64) int {
-	garbageBytes := 64<<20 + 2*stackBytes
+	garbageBytes := 64<<20 + min(12*stackBytes, 96<<20)
 	return int(min(300, max(25, 100*garbageBytes/(heapBytes+stackBytes+1))))
 }
