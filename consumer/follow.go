@@ -168,6 +168,7 @@ func (f *follower) follow(ctx context.Context) error {
 		if err := f.list(ctx); err != nil {
 			return err
 		}
+		turns := len(f.behind)
 		if err := f.round(ctx); err != nil {
 			return err
 		}
@@ -177,20 +178,24 @@ func (f *follower) follow(ctx context.Context) error {
 		if err := f.caughtUp(ctx); err != nil {
 			return err
 		}
-		if err := f.wait(ctx, signal); err != nil {
+		if err := f.wait(ctx, signal, turns); err != nil {
 			return err
 		}
 	}
 }
 
+// lingerTurns in a round add one Linger. Over many partitions a turn would
+// otherwise find only an event or two.
+const lingerTurns = 500
+
 // wait returns after a commit, or when a tick is due.
-func (f *follower) wait(ctx context.Context, signal <-chan struct{}) error {
+func (f *follower) wait(ctx context.Context, signal <-chan struct{}, turns int) error {
 	var tick <-chan time.Time
 	if f.Tick != nil {
 		tick = time.After(time.Until(f.nextTick))
 	}
 	if f.Linger > 0 {
-		if err := sleep(ctx, f.Linger); err != nil {
+		if err := sleep(ctx, f.Linger+f.Linger*time.Duration(turns)/lingerTurns); err != nil {
 			return err
 		}
 	}
