@@ -321,3 +321,25 @@ footfall_group_lag_events{group="g",topic="a"} 4
 		want(s, int(info.LagSeconds), "60")
 	})
 }
+
+// droppedFirst reads as Kafka's backend does where an epoch starts with a retry.
+type droppedFirst struct{ logstore.Log }
+
+func (l droppedFirst) Read(ctx context.Context, span logstore.Span, buf []byte) (logstore.Chunk, error) {
+	if span.From.Offset == 0 {
+		return logstore.Chunk{Next: logstore.Position{Offset: 1}}, nil
+	}
+	return l.Log.Read(ctx, span, buf)
+}
+
+func TestLagLooksPastOffsetsWithoutEvents(t *testing.T) {
+	log := droppedFirst{newProbe(t)}
+	create(t, log, 1, "a")
+	groups := openGroups(t, log)
+	_, err := groups.Poll(t.Context(), consumer.PollRequest{Group: "g"})
+	check(t, err)
+	writeAt(t, log, "a", 0, 2, time.Now().Add(-time.Hour))
+	info, err := groups.Describe(t.Context(), "g")
+	check(t, err)
+	want(t, info.LagSeconds >= 3600, "true")
+}

@@ -237,6 +237,10 @@ func (g *group) receivedAt(ctx context.Context, s *slot, span logstore.Span, par
 	received, known := read[span]
 	if !known {
 		chunk, err := g.log.Read(ctx, span, nil)
+		for rest := span; err == nil && chunk.Count == 0 && chunk.Next.Offset > rest.From.Offset; {
+			rest.From = chunk.Next // past offsets without events
+			chunk, err = g.log.Read(ctx, rest, nil)
+		}
 		if err != nil {
 			return time.Time{}, err
 		}
