@@ -195,6 +195,11 @@ func (l *Log) activeFile(p *partition, s segment) (vfs.File, error) {
 		if err := vfs.MkdirAll(l.fs, p.dir); err != nil {
 			return nil, err
 		}
+		// A power cut can keep an index without its segment. Were that overwritten,
+		// which is never synced, another cut would bring its checksums back.
+		if err := l.removeIndex(p, s); err != nil {
+			return nil, err
+		}
 	}
 	return p.dirty.open(l.fs, p.dataPath(s))
 }

@@ -65,12 +65,16 @@ func (l *Log) listSegments(p *partition) ([]segment, error) {
 
 // removeSegment takes the index first, so that none outlives its segment.
 func (l *Log) removeSegment(p *partition, s segment) error {
-	p.dirty.drop(p.indexPath(s)) // an open file keeps its blocks
-	p.dirty.drop(p.dataPath(s))
-	if err := l.fs.Remove(p.indexPath(s)); err != nil {
+	p.dirty.drop(p.dataPath(s)) // an open file keeps its blocks
+	if err := l.removeIndex(p, s); err != nil {
 		return err
 	}
 	return l.fs.Remove(p.dataPath(s))
+}
+
+func (l *Log) removeIndex(p *partition, s segment) error {
+	p.dirty.drop(p.indexPath(s))
+	return l.fs.Remove(p.indexPath(s))
 }
 
 // dirs are the folders whose names lead to the partition's files.

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"footfall/internal/vfs"
 	"footfall/internal/vfs/crashfs"
@@ -92,4 +95,44 @@ func (s *simulation) servesOnlyGoodLines(fs *crashfs.FS) (err error) {
 
 func TestPowerLossDuringRepair(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { must(t, newSimulation(0).cutDuringRepair(t)) })
+}
+
+// One power cut keeps the indexes of unsynced segments and not the segments.
+// Recovery writes those anew, and a second cut must not bring the old indexes back.
+func TestAnOrphanedIndexDoesNotOutliveTheNextSegment(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		running := crashfs.New()
+		log := open(t, simDir, small(running))
+		fill(t, log, 0, 50)
+		time.Sleep(time.Second)
+		synctest.Wait()
+		fs := running.Clone()
+		must(t, log.Close())
+		orphans := 0
+		for _, path := range files(t, fs, simDir+"/topics") {
+			if strings.Contains(path, ".ndjson") {
+				must(t, fs.Remove(path))
+				continue
+			}
+			index, err := fs.OpenWrite(path)
+			must(t, err)
+			must(t, errors.Join(index.Sync(), index.Close()))
+			orphans++
+		}
+		if orphans == 0 {
+			t.Fatal("no batch was sealed")
+		}
+		must(t, open(t, simDir, small(fs)).Close())
+
+		for seed := range uint64(20) {
+			opts := small(fs.PowerLoss(rand.New(rand.NewPCG(seed, 0))))
+			report, err := Verify(simDir, opts)
+			if must(t, err); slices.ContainsFunc(report.Faults, func(f Fault) bool { return !f.Heals }) {
+				t.Fatal(report.Faults)
+			}
+			log := open(t, simDir, opts)
+			wantWhole(t, log, 0, 50)
+			must(t, log.Close())
+		}
+	})
 }
