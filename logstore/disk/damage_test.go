@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -122,74 +121,6 @@ func keptAside(t *testing.T, fs vfs.FS, original []byte) bool {
 	})
 }
 
-func TestDamagedRoundCostsOnlyItsEvents(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		killed, _ := folders(t, logstore.Zstd)
-		path := simDir + "/" + journalName
-		data, err := vfs.ReadFile(killed, path)
-		must(t, err)
-		for first := int64(checkpointed); first < journaled; first += 10 {
-			line := bytes.Index(data, storedLine(first))
-			start := line / sectorBytes * sectorBytes
-			for _, at := range []int{start + 14, line + 30} {
-				fs := killed.Clone()
-				edit(t, fs, path, flip(at))
-				// Without the segments' unsynced part, the journal is the only copy.
-				m, _ := (&manifestFiles{fs: fs, dir: simDir}).load()
-				for _, file := range files(t, fs, simDir+"/topics") {
-					if s, ok := parseSegmentName(filepath.Base(file)); ok {
-						edit(t, fs, file, func(data []byte) []byte {
-							s.bytes = int64(len(data))
-							return data[:m.Topics[0].Partitions[0].Head.syncedBytes(s)]
-						})
-						if s.first >= checkpointed {
-							must(t, fs.Remove(file))
-						}
-					}
-				}
-				report, err := Verify(simDir, small(fs))
-				if err != nil || len(report.Faults) != 1 || report.Faults[0].File != path || report.Faults[0].Position != int64(start) {
-					t.Fatalf("flip at %d: %+v, %v", at, report, err)
-				}
-				for range 2 {
-					log := open(t, simDir, small(fs))
-					_, err = log.Read(t.Context(), logstore.Span{Topic: "a", From: logstore.Position{Offset: first}}, nil)
-					damage, _ := errors.AsType[*logstore.DamageError](err)
-					if good, reported, _ := survey(t, log, 0, manyFrames); good != journaled-10 || reported != 10 || damage.Next.Offset != first+10 {
-						t.Fatalf("flip at %d: %d good and %d reported; %v", at, good, reported, err)
-					}
-					must(t, log.Close())
-				}
-				if len(files(t, fs, simDir+"/"+asideDir)) != 1 {
-					t.Fatal("the journal was not kept")
-				}
-			}
-		}
-	})
-}
-
-func TestLostJournalLeavesWhatWasSealed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		killed, _ := folders(t, logstore.Zstd)
-		path := simDir + "/" + journalName
-		for _, harm := range []func(vfs.FS){
-			func(fs vfs.FS) { must(t, fs.Remove(path)) },
-			func(fs vfs.FS) { edit(t, fs, path, func(data []byte) []byte { return data[:sectorBytes] }) },
-		} {
-			fs := killed.Clone()
-			harm(fs)
-			if report, err := Verify(simDir, small(fs)); err != nil || len(report.Faults) != 1 || report.Faults[0].File != path {
-				t.Fatalf("%+v, %v", report, err)
-			}
-			log := open(t, simDir, small(fs))
-			if good, reported, silent := survey(t, log, 0, plain); good < journaled-15 || good == journaled || reported+silent > 0 {
-				t.Fatalf("%d good, %d reported, %d skipped", good, reported, silent)
-			}
-			must(t, log.Close())
-		}
-	})
-}
-
 func TestLostManifestsDeleteNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		killed, closed := folders(t, logstore.LZ4)
@@ -254,30 +185,6 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	}
 }
 
-func TestForeignJournalOrOldManifestCutsNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		killed, closed := folders(t, logstore.Zstd)
-		for _, old := range []*crashfs.FS{killed, closed} {
-			fs := closed.Clone()
-			log := open(t, simDir, small(fs))
-			fill(t, log, journaled, 300)
-			must(t, log.Checkpoint(t.Context()))
-			fs = fs.Clone()
-			must(t, log.Close())
-			for _, name := range []string{"/manifest.0", "/manifest.1"} {
-				data, _ := vfs.ReadFile(old, simDir+name)
-				must(t, vfs.WriteFile(fs, simDir+name, data))
-			}
-			if report, _ := Verify(simDir, small(fs)); len(report.Faults) == 0 || !strings.HasSuffix(report.Faults[0].File, journalName) {
-				t.Fatal(report)
-			}
-			if wantWhole(t, open(t, simDir, small(fs)), 0, 300); len(files(t, fs, simDir+"/"+asideDir)) != 1 {
-				t.Fatal("the journal was not kept")
-			}
-		}
-	})
-}
-
 func TestSegmentPutBackSurvivesAKill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, fs := folders(t, logstore.Zstd)
@@ -291,44 +198,79 @@ func TestSegmentPutBackSurvivesAKill(t *testing.T) {
 	})
 }
 
-// badSectors fails reads of a range of the journal, as a dying disk does.
-type badSectors struct {
-	vfs.FS
-	from, until int64
-}
-
-type badFile struct {
-	vfs.File
-	from, until int64
-}
-
-func (b badSectors) Open(path string) (vfs.File, error) {
-	f, err := b.FS.Open(path)
-	if err == nil && strings.HasSuffix(path, journalName) {
-		f = badFile{f, b.from, b.until}
+func TestSegmentPutBackAfterARepairIsReadWhole(t *testing.T) {
+	for _, c := range logstore.Codecs() {
+		synctest.Test(t, func(t *testing.T) {
+			_, backup := folders(t, c)
+			dir := simDir + "/topics/a/0/"
+			data, index := dir+segment{codec: c}.name(), dir+segment{}.indexName()
+			for _, restored := range [][]string{{data}, {data, index}} {
+				opts := small(backup.Clone())
+				edit(t, opts.FS, data, flip(300))
+				_, err := Repair(simDir, opts)
+				must(t, err)
+				for _, path := range restored {
+					original, _ := vfs.ReadFile(backup, path)
+					must(t, vfs.WriteFile(opts.FS, path, original))
+				}
+				report, err := Verify(simDir, opts)
+				if err != nil || report.Events != journaled || slices.ContainsFunc(report.Faults, func(f Fault) bool { return !f.Heals }) {
+					t.Fatalf("%v: %+v, %v", restored, report, err)
+				}
+				wantWhole(t, open(t, simDir, small(opts.FS.(*crashfs.FS).Clone())), 0, journaled)
+				_, err = Repair(simDir, opts)
+				must(t, err)
+				wantWhole(t, open(t, simDir, opts), 0, journaled)
+			}
+		})
 	}
-	return f, err
 }
 
-func (f badFile) ReadAt(b []byte, offset int64) (int, error) {
-	if len(b) == 0 || offset >= f.until || offset+int64(len(b)) <= f.from {
-		return f.File.ReadAt(b, offset)
-	}
-	n, _ := f.File.ReadAt(b[:max(0, f.from-offset)], offset)
-	return n, syscall.EIO
-}
-
-func TestUnreadableRoundAndMarkerAreReported(t *testing.T) {
+func TestPartOfAGapPutBackLeavesTheRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		fs := crashfs.New()
-		log := open(t, simDir, small(fs))
-		fill(t, log, 0, 3)
-		settle(time.Second)
-		must(t, log.Put(t.Context(), map[string][]byte{"later": {1}}))
-		settle(time.Second)
-		log = open(t, simDir, small(badSectors{fs.Clone(), firstPosition, firstPosition + 2*sectorBytes}))
-		if good, reported, silent := survey(t, log, 0, plain); good != 0 || reported != 3 || silent != 0 {
-			t.Fatalf("%d good, %d reported, %d skipped", good, reported, silent)
+		_, backup := folders(t, logstore.Zstd)
+		fs := backup.Clone()
+		paths := files(t, fs, simDir+"/topics")[:6]
+		for _, path := range paths {
+			must(t, fs.Remove(path))
+		}
+		repaired, err := Repair(simDir, small(fs))
+		must(t, err)
+		middle, _ := vfs.ReadFile(backup, paths[3])
+		must(t, vfs.WriteFile(fs, paths[3], middle))
+		report, err := Verify(simDir, small(fs))
+		must(t, err)
+		good, reported, silent := survey(t, open(t, simDir, small(fs)), 0, plain)
+		if good != report.Events || good <= repaired.Events || reported != 0 || silent != journaled-good {
+			t.Fatalf("%d good, %d reported, %d skipped; verify counts %d", good, reported, silent, report.Events)
+		}
+	})
+}
+
+func TestIndexOfAnotherSegmentIsRebuilt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, fs := folders(t, logstore.Zstd)
+		paths := files(t, fs, simDir+"/topics")
+		other, _ := vfs.ReadFile(fs, paths[2])
+		must(t, vfs.WriteFile(fs, paths[0], other[:2*headerBytes]))
+		if report, err := Verify(simDir, small(fs)); err != nil || report.Events != journaled || len(report.Faults) != 1 || !report.Faults[0].Heals {
+			t.Fatalf("%+v, %v", report, err)
+		}
+		wantWhole(t, open(t, simDir, small(fs)), 0, journaled)
+	})
+}
+
+// Damage that looks like another segment's line must not cost the checksums.
+func TestChangedOffsetInAnUncompressedSegmentIsDamage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, fs := folders(t, logstore.None)
+		edit(t, fs, simDir+"/topics/a/0/"+segment{codec: logstore.None}.name(), func(data []byte) []byte {
+			return bytes.Replace(data, []byte(`"offset":0,`), []byte(`"offset":1,`), 1)
+		})
+		_, err := Repair(simDir, small(fs))
+		must(t, err)
+		if good, _, silent := survey(t, open(t, simDir, small(fs)), 0, plain); silent < 10 || good+silent != journaled {
+			t.Fatalf("%d good, %d skipped", good, silent)
 		}
 	})
 }

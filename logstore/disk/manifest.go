@@ -83,11 +83,6 @@ type head struct {
 	Bytes   int64 `json:"bytes,omitempty"`
 }
 
-type offsetRange struct {
-	First int64 `json:"first"`
-	Next  int64 `json:"next"`
-}
-
 // randomID is never zero, and small enough for a JSON number in any language.
 func randomID() uint64 { return rand.Uint64N(1<<48-1) + 1 }
 

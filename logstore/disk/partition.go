@@ -146,16 +146,6 @@ func (p *partition) segmentAt(first int64) (int, bool) {
 // tierOnly reports whether some of its events are nowhere but in the tier.
 func (m *partitionMeta) tierOnly() bool { return m.LocalFrom > m.Start }
 
-// skipGaps returns the first offset from this one on that no repair gave up.
-func (m *partitionMeta) skipGaps(offset int64) int64 {
-	for _, gap := range m.Gaps {
-		if gap.First <= offset && offset < gap.Next {
-			offset = gap.Next
-		}
-	}
-	return offset
-}
-
 // epochsBefore returns the epochs up to that of the position at an offset.
 func (m *partitionMeta) epochsBefore(offset int64) []epoch {
 	kept := len(m.Epochs)
@@ -165,9 +155,12 @@ func (m *partitionMeta) epochsBefore(offset int64) []epoch {
 	return m.Epochs[:kept:kept]
 }
 
+// expired reports whether a segment file is due to be deleted.
+func (m *partitionMeta) expired(s segment) bool { return s.first < max(m.Start, m.LocalFrom) }
+
 // holdsLocally reports whether a segment file is kept, and was synced by the checkpoint.
 func (m *partitionMeta) holdsLocally(s segment) bool {
-	return s.first >= max(m.Start, m.LocalFrom) && s.first < m.Head.Next
+	return !m.expired(s) && s.first < m.Head.Next
 }
 
 // position gives an offset the epoch in which the event before it was written.

@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"footfall/internal/vfs"
-	"footfall/logstore"
 	"footfall/logstore/dupkeys"
 )
 
@@ -57,7 +55,18 @@ func (l *Log) recover() error {
 	if err != nil {
 		return err
 	}
-	if err := l.checkpoint(l.beginEpoch); err != nil {
+	gaps := map[uint32][]offsetRange{}
+	for _, p := range l.catalog.Load().partitions {
+		if gaps[p.id], err = l.remainingGaps(p); err != nil {
+			return err
+		}
+	}
+	if err := l.checkpoint(func(m *manifest) {
+		l.beginEpoch(m)
+		for meta := range m.partitions {
+			meta.Gaps = gaps[meta.ID]
+		}
+	}); err != nil {
 		return err
 	}
 	if damaged {
@@ -115,129 +124,6 @@ func (l *Log) setStraysAside() error {
 		}
 	}
 	return err
-}
-
-// setAside moves a file or folder of the log into a new folder under damaged/.
-func (l *Log) setAside(path string) error {
-	target, err := l.asidePath(path)
-	if err == nil {
-		err = l.fs.Rename(path, target)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	l.opts.Logger.Warn("set aside", "from", path, "to", target)
-	return syncDirs(l.fs, filepath.Dir(target), filepath.Dir(path))
-}
-
-func (l *Log) asidePath(path string) (string, error) {
-	relative, err := filepath.Rel(l.dir, path)
-	if err != nil {
-		return "", err
-	}
-	target := l.path(asideDir, l.clock.wallAtStart.UTC().Format("20060102T150405.000Z"), relative)
-	return target, vfs.MkdirSynced(l.fs, filepath.Dir(target))
-}
-
-// replay loads the segments and adds what only the journal has.
-func (l *Log) replay(m *manifest) (damaged bool, _ error) {
-	j, frames, faults, err := openJournal(l.fs, l.path(journalName), m)
-	if err != nil {
-		return false, err
-	}
-	if j != nil {
-		defer func() { _ = j.file.Close() }()
-	}
-	for _, fault := range faults {
-		l.metrics.damage.Inc()
-		l.opts.Logger.Error("the journal is damaged; readers are told which offsets are lost", "damage", fault.String())
-	}
-	for _, p := range l.catalog.Load().partitions {
-		if err := l.loadPartition(p, m.Journal != nil, m.Journal != nil && len(faults) == 0); err != nil {
-			return false, err
-		}
-	}
-	var buf []byte
-	now := time.Now()
-	for _, f := range frames {
-		payload, err := j.payload(f, &buf)
-		if err == nil {
-			err = l.apply(payload, now, func(e *entry) {
-				if e.dupKey != (logstore.DupKey{}) {
-					l.newKeys.add(e.dupKey, e.claimedMs, e.receivedMs)
-				}
-			})
-		}
-		select {
-		case <-l.wakeSealer:
-			err = errors.Join(err, l.sealClosed())
-		default:
-		}
-		if err != nil {
-			return false, err
-		}
-	}
-	return len(faults) > 0, nil
-}
-
-// loadPartition reads a partition's folder. With a whole journal, what lies
-// past the last checkpoint is cut and written again, since reading it back
-// cannot show that it reached the disk. Without one it is the only copy, and stays.
-func (l *Log) loadPartition(p *partition, crashed, cutToHead bool) error {
-	if p.meta.tierOnly() && l.tier == nil {
-		return fmt.Errorf("older events of %s are only in the tier: start with the same --tier as before", p.topic)
-	}
-	if err := l.finishRepairs(p); err != nil {
-		return err
-	}
-	found, err := l.listSegments(p)
-	if err != nil {
-		return err
-	}
-	head := p.meta.Head
-	p.end = max(head.Next, p.meta.Start)
-	// A recovery that was killed may have cut without syncing, so the last
-	// segment and the folder are synced whatever they look like.
-	if crashed && len(found) > 0 {
-		p.dirty.dirs = append(p.dirty.dirs, p.dirs()...)
-	}
-	for _, s := range found {
-		synced := head.syncedBytes(s)
-		expired, unsynced := s.first < max(p.meta.Start, p.meta.LocalFrom), crashed && s.first >= head.Segment
-		if expired || unsynced && cutToHead && synced == 0 {
-			if err := l.removeSegment(p, s); err != nil {
-				return err
-			}
-			continue
-		}
-		if unsynced {
-			file, err := p.dirty.open(l.fs, p.dataPath(s))
-			if err == nil && cutToHead {
-				s.bytes, err = synced, file.Truncate(synced)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if s, err = l.loadIndex(p, s); err != nil {
-			return err
-		}
-		p.segments, p.end = append(p.segments, s), max(p.end, s.next())
-	}
-	return nil
-}
-
-// syncedBytes is how much of a segment the checkpoint covers.
-func (h head) syncedBytes(s segment) int64 {
-	switch {
-	case s.first < h.Segment:
-		return s.bytes
-	case s.first == h.Segment:
-		return min(s.bytes, h.Bytes)
-	}
-	return 0
 }
 
 // beginEpoch is the edit that ends a recovery. An epoch in which a partition

@@ -92,22 +92,14 @@ func (l *Log) repairSegment(p *partition, s inspected) error {
 		}
 		return l.removeSegment(p, s.segment)
 	}
+	if err := l.copyAside(p, s.segment); err != nil {
+		return err
+	}
 	original, err := l.fs.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = original.Close() }()
-	aside, err := l.asidePath(path)
-	if err != nil {
-		return err
-	}
-	err = vfs.Replace(l.fs, aside, func(w io.Writer) error {
-		_, err := io.Copy(w, io.NewSectionReader(original, 0, s.bytes))
-		return err
-	})
-	if err != nil {
-		return err
-	}
 	var headers []header
 	err = vfs.Replace(l.fs, path+repairedSuffix, func(w io.Writer) error {
 		prev, position := header{}, int64(0)

@@ -86,7 +86,9 @@ func (t *tier) headers(ctx context.Context, p *partition, s segment) ([]header, 
 	if err != nil && !errors.Is(err, objstore.ErrNotFound) {
 		return nil, tierReadError(err)
 	}
-	return t.log.scanData(p, s, t.object(ctx, p.key(s.name())), index)
+	sc := t.log.newScanner(p, s, t.object(ctx, p.key(s.name())), index)
+	sc.remote = true
+	return sc.scan()
 }
 
 // tierReadError keeps a broken connection from passing for damage.
