@@ -33,6 +33,9 @@ type Options struct {
 	Follow bool
 	// Progress is told how many of the events due have been read. Calls never overlap.
 	Progress func(done, total int64)
+	// Committed is told the rows of each step that this exporter makes durable.
+	// Unlike Progress, it leaves out gaps and the steps of other exporters.
+	Committed func(rows int64)
 	// TempDir is where files bound for S3 are built; the default is the system's.
 	TempDir string
 	Logger  *slog.Logger
@@ -108,6 +111,9 @@ func newExporter(reader logstore.Reader, config Config, options Options) *export
 	}
 	e.config.Topics = config.topics()
 	e.Logger = cmp.Or(e.Logger, slog.New(slog.DiscardHandler))
+	if e.Committed == nil {
+		e.Committed = func(int64) {}
+	}
 	e.open = e.openFiles
 	if config.isPostgres() {
 		e.open = e.openPostgres

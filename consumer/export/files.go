@@ -229,6 +229,9 @@ func (s *fileSink) finish(ctx context.Context, log listing, c claim) error {
 		return err
 	}
 	s.last = m
+	for _, file := range m.Files {
+		s.Committed(file.Rows)
+	}
 	return nil
 }
 

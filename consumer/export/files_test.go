@@ -233,8 +233,12 @@ func TestRecreatedTopic(t *testing.T) {
 			log.add("a", 30)
 			wantError(t, Run(t.Context(), log, config, Options{}), "does not fit", "--skip-gaps")
 			config.SkipGaps = true
-			check(t, Run(t.Context(), log, config, Options{}))
+			var rows int64
+			check(t, Run(t.Context(), log, config, Options{Committed: func(n int64) { rows += n }}))
 			wantIDs(t, idsIn(t, config.To), log.ids)
+			if rows != 30 {
+				t.Errorf("told of %d rows", rows)
+			}
 		})
 	}
 }

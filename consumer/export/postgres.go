@@ -134,8 +134,9 @@ func (s *postgresSink) round(ctx context.Context, log listing) (bool, error) {
 
 func (s *postgresSink) commit(ctx context.Context, j job) error {
 	at := slices.Clone(j.From)
-	err := s.transact(ctx, func(tx pgx.Tx) error {
-		if err := s.copyRows(ctx, j, at); err != nil {
+	var rows int64
+	err := s.transact(ctx, func(tx pgx.Tx) (err error) {
+		if rows, err = s.copyRows(ctx, j, at); err != nil {
 			return err
 		}
 		moved, err := tx.Exec(ctx, `INSERT INTO footfall_positions AS p (topic, revision, positions) VALUES ($1, $2, $3)
@@ -148,13 +149,14 @@ func (s *postgresSink) commit(ctx context.Context, j job) error {
 	})
 	if err == nil {
 		s.reached = s.reached.with(j.Topic, at)
+		s.Committed(rows)
 	}
 	return err
 }
 
 // copyRows streams a job into its table and moves at. Reading and encoding run
 // ahead of the server, which is the slower of the two.
-func (s *postgresSink) copyRows(ctx context.Context, j job, at []place) error {
+func (s *postgresSink) copyRows(ctx context.Context, j job, at []place) (copied int64, _ error) {
 	t := tableOf(j.Topic)
 	names := make([]string, len(t.columns))
 	for i, column := range t.columns {
@@ -197,11 +199,12 @@ func (s *postgresSink) copyRows(ctx context.Context, j job, at []place) error {
 	})
 	group.Go(func() error {
 		defer in.Close()
-		_, err := s.conn.PgConn().CopyFrom(ctx, in, fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", t.name, strings.Join(names, ", ")))
+		tag, err := s.conn.PgConn().CopyFrom(ctx, in, fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", t.name, strings.Join(names, ", ")))
+		copied = tag.RowsAffected()
 		return err
 	})
 	if err := group.Wait(); err != nil {
-		return err
+		return 0, err
 	}
-	return readErr
+	return copied, readErr
 }

@@ -39,8 +39,13 @@ func TestIntegrationPostgres(t *testing.T) {
 		log, url := newLog(t), server.NewDatabase(t)
 		log.put("a", time.Second, awkward...)
 		log.put(event.SessionsTopic, 0, `"session_id":"s","events":2`, `"session_id":"s","events":3`)
-		check(t, run(log, url))
-		check(t, run(log, url))
+		var rows int64
+		for range 2 {
+			check(t, Run(t.Context(), log, Config{To: url}, Options{Committed: func(n int64) { rows += n }}))
+		}
+		if want := int64(len(awkward) + 2); rows != want {
+			t.Errorf("told of %d rows, want %d", rows, want)
+		}
 		wantIDs(t, sql(t, url, allIDs), log.ids)
 		for query, want := range map[string]string{
 			"title || (props->>'literal') FROM events WHERE id = 'e000000'":             "nul \uFFFD here\\u0000",

@@ -44,18 +44,22 @@ func (c *exportCommand) Run(p *process) error {
 			screen = io.Discard
 		}
 		bar := newBar(screen, -1)
-		var read int64
-		err := export.Run(p.ctx, server, sink, export.Options{Follow: c.Follow, Logger: p.logger(), Progress: func(done, total int64) {
-			if total > 0 && total != bar.GetMax64() {
-				bar.ChangeMax64(total)
-			}
-			read, _ = done, bar.Set64(done)
-		}})
+		var exported int64
+		err := export.Run(p.ctx, server, sink, export.Options{
+			Follow: c.Follow, Logger: p.logger(),
+			Committed: func(rows int64) { exported += rows },
+			Progress: func(done, total int64) {
+				if total > 0 && total != bar.GetMax64() {
+					bar.ChangeMax64(total)
+				}
+				_ = bar.Set64(done)
+			},
+		})
 		_ = bar.Finish()
 		if c.Follow && errors.Is(err, context.Canceled) {
 			return nil
 		} else if err == nil {
-			fmt.Fprintf(p.stdout, "%d events exported; %s is up to date\n", read, sink.Destination())
+			fmt.Fprintf(p.stdout, "%d events exported; %s is up to date\n", exported, sink.Destination())
 		}
 		return err
 	})
