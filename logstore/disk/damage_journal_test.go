@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -87,7 +88,62 @@ func TestDamagedRoundAndPowerCutCostOnlyThatRound(t *testing.T) {
 	}
 }
 
-func TestTornSegmentIsCutOnlyWhereTheJournalReaches(t *testing.T) {
+// The round in flight proves the damaged one, but may not say where that ended.
+func TestDamagedLastRoundAndPowerCutCostOnlyThatRound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		running, coder := crashfs.New(), &codec.Coder{}
+		var armed atomic.Bool
+		var inFlight *crashfs.FS
+		running.Before = func(op crashfs.Op) error {
+			if op.Sync && strings.HasSuffix(op.Path, journalName) && armed.Swap(false) {
+				inFlight = running.Clone()
+			}
+			return nil
+		}
+		log := open(t, simDir, small(running))
+		fill(t, log, 0, 200)
+		synctest.Wait()
+		armed.Store(true)
+		must(t, log.Append(t.Context(), numbered(200, 260)))
+		for seed := range uint64(100) {
+			opts := small(inFlight.PowerLoss(rand.New(rand.NewPCG(seed, 0))))
+			opts.coder = coder
+			edit(t, opts.FS, simDir+"/"+journalName, func(data []byte) []byte { return flip(bytes.Index(data, storedLine(190)))(data) })
+			log := open(t, simDir, opts)
+			good, _, silent := survey(t, log, 0, plain)
+			if later, _, _ := survey(t, log, 190, plain); good-later != 190 || silent != 0 {
+				t.Fatalf("seed %d: %d of the 190 earlier events, %d skipped", seed, good-later, silent)
+			}
+			must(t, log.Close())
+		}
+	})
+}
+
+func TestDamagedJournalIsKeptWhereverItsRecoveryIsKilled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs, _ := folders(t, logstore.Zstd)
+		path, coder := simDir+"/"+journalName, &codec.Coder{}
+		edit(t, fs, path, func(data []byte) []byte { return flip(bytes.Index(data, storedLine(160)))(data) })
+		damaged, _ := vfs.ReadFile(fs, path)
+		kills := make(chan *crashfs.FS, 1000)
+		fs.Before = func(crashfs.Op) error {
+			kills <- fs.Clone()
+			return nil
+		}
+		open(t, simDir, small(fs))
+		for range len(kills) {
+			opts := small(<-kills)
+			opts.coder = coder
+			log := open(t, simDir, opts)
+			if wantWhole(t, log, 0, journaled); !keptAside(t, opts.FS, damaged) {
+				t.Fatal("the journal was not kept")
+			}
+			must(t, log.Close())
+		}
+	})
+}
+
+func TestTornSegmentIsNotCutForAJournalThatIsCutShort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		killed := crashfs.New()
 		fill(t, open(t, simDir, small(killed)), 0, 200)

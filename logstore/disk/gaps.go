@@ -17,23 +17,34 @@ func (m *partitionMeta) skipGaps(offset int64) int64 {
 	return offset
 }
 
-// remainingGaps leaves out the offsets that a batch holds again, because its
-// segment was put back after the repair.
+// remainingGaps leaves out the offsets that a whole batch holds again, because
+// its segment was put back after the repair.
 func (l *Log) remainingGaps(p *partition) ([]offsetRange, error) {
 	gaps := p.meta.Gaps
 	for _, s := range p.segments {
-		if !slices.ContainsFunc(gaps, func(g offsetRange) bool { return g.First < s.next() && s.first < g.Next }) {
+		if !overlap(gaps, s.first, s.next()) {
 			continue
 		}
 		headers, _, err := l.scanSegment(p, s)
+		if err == nil {
+			headers = slices.DeleteFunc(headers, func(h header) bool { return !overlap(gaps, h.first, h.next) })
+			err = l.eachWholeBatch(p, s, headers, func(h header) { gaps = without(gaps, offsetRange{h.first, h.next}) })
+		}
 		if err != nil {
 			return nil, err
 		}
-		for _, h := range headers {
-			gaps = without(gaps, offsetRange{h.first, h.next})
-		}
 	}
 	return gaps, nil
+}
+
+// mayFillTieredGap reports whether a local file that the tier has replaced can
+// hold events that the tier lacks.
+func (m *partitionMeta) mayFillTieredGap(s segment) bool {
+	return s.first >= m.Start && s.first < m.LocalFrom && overlap(m.Gaps, s.first, m.LocalFrom)
+}
+
+func overlap(ranges []offsetRange, first, next int64) bool {
+	return slices.ContainsFunc(ranges, func(r offsetRange) bool { return r.First < next && first < r.Next })
 }
 
 func without(ranges []offsetRange, taken offsetRange) (rest []offsetRange) {

@@ -30,6 +30,7 @@ var le = binary.LittleEndian
 type journal struct {
 	file vfs.File
 	journalMeta
+	cutShort bool // the file is smaller than the manifest says
 }
 
 // frame is the header of one round in the journal.
@@ -53,7 +54,7 @@ func createJournal(fsys vfs.FS, path string, size int64, direct bool) (*journal,
 	if err != nil {
 		return nil, err
 	}
-	j := &journal{file, journalMeta{Generation: randomID(), Bytes: size, ReplayFrom: firstPosition}}
+	j := &journal{file: file, journalMeta: journalMeta{Generation: randomID(), Bytes: size, ReplayFrom: firstPosition}}
 	first := vfs.Aligned(make([]byte, frameHeaderBytes), sectorBytes)
 	if direct {
 		file.Advise(0, 0, vfs.Direct)
@@ -225,13 +226,13 @@ func openJournal(fsys vfs.FS, path string, m *manifest) (*journal, []frame, []Fa
 	} else if err != nil {
 		return nil, nil, nil, err
 	}
-	j := &journal{file, *m.Journal}
+	j := &journal{file: file, journalMeta: *m.Journal}
 	frames, faults, scanErr := j.scan(path)
 	size, err := file.Size()
 	if err := errors.Join(scanErr, err); err != nil {
 		return nil, nil, nil, errors.Join(err, file.Close())
 	}
-	if size < j.Bytes {
+	if j.cutShort = size < j.Bytes; j.cutShort {
 		faults = append(faults, Fault{File: path, Position: size, Cause: "the file is cut short"})
 	}
 	return j, frames, faults, nil

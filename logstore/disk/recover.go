@@ -52,6 +52,12 @@ func (l *Log) recover() error {
 		return err
 	}
 	damaged, err := l.replay(m)
+	if err == nil && damaged {
+		// Once the manifest stops naming it, the next start would just delete it.
+		if err = l.checkpoint(func(next *manifest) { next.Journal = m.Journal }); err == nil {
+			err = l.setAside(l.path(journalName))
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -68,9 +74,6 @@ func (l *Log) recover() error {
 		}
 	}); err != nil {
 		return err
-	}
-	if damaged {
-		return l.setAside(l.path(journalName))
 	}
 	return l.fs.Remove(l.path(journalName))
 }

@@ -3,7 +3,6 @@ package disk
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -23,19 +22,16 @@ func (l *Log) replay(m *manifest) (damaged bool, _ error) {
 		l.metrics.damage.Inc()
 		l.opts.Logger.Error("the journal is damaged; readers are told which offsets are lost", "damage", fault.String())
 	}
-	var ends map[uint32]int64
-	if len(faults) > 0 {
-		if ends, err = j.ends(frames); err != nil {
-			return false, err
-		}
-	}
+	reached := map[*partition]int64{}
 	for _, p := range l.catalog.Load().partitions {
 		found, err := l.findSegments(p)
-		keep := &p.meta.Head
-		if m.Journal == nil {
-			keep = nil
-		} else if err == nil && len(faults) > 0 {
-			keep, err = l.salvageUnsynced(p, found, ends[p.id])
+		var keep *head
+		switch {
+		case err != nil:
+		case m.Journal != nil && len(faults) == 0:
+			keep = &p.meta.Head
+		case len(frames) > 0 && !j.cutShort: // else the segments are all there is
+			keep, reached[p], err = l.salvageUnsynced(p, found)
 		}
 		if err == nil {
 			err = l.loadPartition(p, found, m.Journal != nil, keep)
@@ -64,30 +60,10 @@ func (l *Log) replay(m *manifest) (damaged bool, _ error) {
 			return false, err
 		}
 	}
-	return len(faults) > 0, nil
-}
-
-// ends returns how far these frames take each partition, by its id.
-func (j *journal) ends(frames []frame) (map[uint32]int64, error) {
-	ends := map[uint32]int64{}
-	var buf []byte
-	for _, f := range frames {
-		payload, err := j.payload(f, &buf)
-		if err == nil {
-			err = eachEntry(payload, func(e *entry) {
-				switch e.kind {
-				case kindEvent:
-					ends[e.partitionID] = max(ends[e.partitionID], e.offset+1)
-				case kindEnd:
-					ends[e.partitionID] = max(ends[e.partitionID], e.offset)
-				}
-			})
-		}
-		if err != nil {
-			return nil, err
-		}
+	for p, end := range reached { // so that readers are told of what was cut and not replaced
+		l.extend(p, &entry{kind: kindEnd, offset: end}, now)
 	}
-	return ends, nil
+	return len(faults) > 0, nil
 }
 
 // findSegments lists a partition's segments, with repairs in place.
@@ -101,50 +77,34 @@ func (l *Log) findSegments(p *partition) ([]segment, error) {
 	return l.listSegments(p)
 }
 
-// salvageUnsynced says how much of the segments to keep when the journal is
-// damaged, so that they may hold the only copy of an event. A power cut may have
-// torn them too: they are kept up to the first flaw, and the rest is set aside
-// for the journal to replace. It returns nil, for all, if the journal ends earlier.
-func (l *Log) salvageUnsynced(p *partition, found []segment, journalEnd int64) (*head, error) {
+// salvageUnsynced says how much of the segments to keep, and what offset they
+// reach, when they may hold the only copy of a damaged round. A power cut may
+// have torn them too: they are kept up to the first flaw, and the rest is set
+// aside for the journal to replace.
+func (l *Log) salvageUnsynced(p *partition, found []segment) (_ *head, reached int64, _ error) {
 	keep := p.meta.Head
 	keep.Next = max(keep.Next, p.meta.Start)
 	found = slices.DeleteFunc(slices.Clone(found), func(s segment) bool {
-		return p.meta.expired(s) || s.first < keep.Segment || s.bytes > 0 && keep.syncedBytes(s) == s.bytes
+		return p.meta.expired(s) || keep.syncedBytes(s) == s.bytes
 	})
 	for _, s := range found {
 		headers, _, err := l.scanSegment(p, s)
-		if err != nil || s.with(headers).next() > journalEnd {
-			return nil, err
+		if err == nil {
+			err = l.eachWholeBatch(p, s, headers, func(h header) {
+				if h.first == keep.Next && h.position == keep.syncedBytes(s) {
+					keep = head{h.next, s.first, h.end(s.codec)}
+				}
+			})
 		}
-		if keep, err = l.pastWholeBatches(p, s, headers, keep); err != nil {
-			return nil, err
+		if err == nil && keep.syncedBytes(s) < s.bytes {
+			err = l.copyAside(p, s)
 		}
-	}
-	for _, s := range found {
-		if keep.syncedBytes(s) < s.bytes {
-			if err := l.copyAside(p, s); err != nil {
-				return nil, err
-			}
+		if err != nil {
+			return nil, 0, err
 		}
+		reached = max(reached, s.with(headers).next())
 	}
-	return &keep, nil
-}
-
-// pastWholeBatches moves a head on while the batch that follows it is whole.
-func (l *Log) pastWholeBatches(p *partition, s segment, headers []header, at head) (head, error) {
-	file, err := l.fs.Open(p.dataPath(s))
-	if err != nil {
-		return at, err
-	}
-	buf := l.borrow()
-	defer l.scratch.Put(buf)
-	for _, h := range headers {
-		if h.first == at.Next && h.position == at.syncedBytes(s) &&
-			checkBatch(io.NewSectionReader(file, h.position, h.storedBytes(s.codec)), s.codec, h, buf) == nil {
-			at = head{h.next, s.first, h.end(s.codec)}
-		}
-	}
-	return at, file.Close()
+	return &keep, reached, nil
 }
 
 // loadPartition reads a partition's segments, cut to keep unless that is nil.
@@ -160,6 +120,12 @@ func (l *Log) loadPartition(p *partition, found []segment, crashed bool, keep *h
 	for _, s := range found {
 		unsynced := crashed && s.first >= p.meta.Head.Segment
 		cut := unsynced && keep != nil
+		if p.meta.mayFillTieredGap(s) {
+			l.opts.Logger.Warn("a segment is not served, since the tier has taken its place", "file", p.dataPath(s))
+			if err := l.setAside(p.dataPath(s)); err != nil {
+				return err
+			}
+		}
 		if p.meta.expired(s) || cut && keep.syncedBytes(s) == 0 {
 			if err := l.removeSegment(p, s); err != nil {
 				return err

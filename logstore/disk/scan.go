@@ -29,8 +29,28 @@ func (l *Log) scanSegment(p *partition, s segment) (headers []header, oldIndex [
 		return nil, nil, err
 	}
 	defer func() { _ = file.Close() }()
-	headers, err = l.newScanner(p, s, file, oldIndex).scan()
+	sc := l.newScanner(p, s, file, oldIndex)
+	l.view.RLock()
+	sc.gaps = p.meta.Gaps
+	l.view.RUnlock()
+	headers, err = sc.scan()
 	return headers, oldIndex, err
+}
+
+// eachWholeBatch visits those of a segment's batches that pass their checksums.
+func (l *Log) eachWholeBatch(p *partition, s segment, headers []header, visit func(header)) error {
+	file, err := l.fs.Open(p.dataPath(s))
+	if err != nil {
+		return err
+	}
+	buf := l.borrow()
+	defer l.scratch.Put(buf)
+	for _, h := range headers {
+		if checkBatch(io.NewSectionReader(file, h.position, h.storedBytes(s.codec)), s.codec, h, buf) == nil {
+			visit(h)
+		}
+	}
+	return file.Close()
 }
 
 func (l *Log) newScanner(p *partition, s segment, data io.ReaderAt, oldIndex []byte) *scanner {
@@ -50,6 +70,8 @@ type scanner struct {
 	prefix string
 	nowMs  int64
 	buf    []byte
+	// gaps failed a checksum before, so their lines are not taken on their looks.
+	gaps []offsetRange
 	// remote takes known entries unchecked, since each read is a request.
 	remote bool
 }
@@ -98,7 +120,7 @@ func (sc *scanner) batchAt(position int64, prev header) (header, int64, error) {
 		return header{}, 0, err
 	}
 	if !hasHeaders {
-		h, used := sc.lines(data, position, prev)
+		h, used := sc.lines(data, position, prev, sc.gaps)
 		return h, position + used, nil
 	}
 	mark := slices.Concat(before, []byte(headerMagic))
@@ -124,7 +146,7 @@ func (sc *scanner) contradicts(h, prev header) (bool, error) {
 		return false, err
 	}
 	data, err = sc.read(h.position, min(sc.bytes, h.position+scanBytes))
-	own, _ := sc.lines(data, h.position, prev)
+	own, _ := sc.lines(data, h.position, prev, nil)
 	return own.count > 1, err
 }
 
@@ -143,12 +165,12 @@ func (sc *scanner) read(from, until int64) ([]byte, error) {
 
 // lines makes a batch of the well-formed lines that data starts with, and
 // returns the bytes used: those of the batch, or of one bad line.
-func (sc *scanner) lines(data []byte, position int64, prev header) (header, int64) {
+func (sc *scanner) lines(data []byte, position int64, prev header, refused []offsetRange) (header, int64) {
 	h := header{position: position, sealedMs: sc.nowMs}
 	for line := range bytes.Lines(data) {
 		offset, _ := logstore.LineOffset(line)
 		if !bytes.HasSuffix(line, []byte("}\n")) || !bytes.HasPrefix(line, []byte(sc.prefix)) ||
-			offset < prev.next || offset != cmp.Or(h.next, offset) || !json.Valid(line) {
+			offset < prev.next || offset != cmp.Or(h.next, offset) || overlap(refused, offset, offset+1) || !json.Valid(line) {
 			if h.count == 0 {
 				return header{}, int64(len(line))
 			}
