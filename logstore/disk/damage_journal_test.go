@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -251,6 +252,44 @@ func TestUnreadableRoundAndMarkerAreReported(t *testing.T) {
 		log = open(t, simDir, small(badSectors{fs.Clone(), firstPosition, firstPosition + 2*sectorBytes}))
 		if good, reported, silent := survey(t, log, 0, plain); good != 0 || reported != 3 || silent != 0 {
 			t.Fatalf("%d good, %d reported, %d skipped", good, reported, silent)
+		}
+	})
+}
+
+func TestDamagedRoundWhileTieringCostsOnlyThatRound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const tieredOnly, end = 300, 400
+		running, store, opts := tieredLog(t, false)
+		log := open(t, simDir, opts)
+		fill(t, log, tieredOnly, end)
+		settle(2 * markerDelay)
+		killed, objects := running.Clone(), t.TempDir()
+		must(t, errors.Join(os.CopyFS(objects, os.DirFS(store.dir)), log.Close()))
+		opts.coder = &codec.Coder{}
+		var lostInAll int64
+		for seed := range int64(20) {
+			bucket, round := newFlakyStore(t), tieredOnly+seed%10*10
+			must(t, os.CopyFS(bucket.dir, os.DirFS(objects)))
+			opts.FS, opts.Tier = killed.PowerLoss(rand.New(rand.NewPCG(uint64(seed), 0))), bucket
+			edit(t, opts.FS, simDir+"/"+journalName, func(data []byte) []byte { return flip(bytes.Index(data, storedLine(round)))(data) })
+			log := open(t, simDir, opts)
+			settle(4 * time.Minute)
+			good, lost, silent := survey(t, log, 0, plain)
+			if lostInAll += lost; good+lost != end || lost > 10 || silent != 0 {
+				t.Fatalf("seed %d: %d good, %d reported, %d skipped", seed, good, lost, silent)
+			}
+			must(t, errors.Join(log.TierError(), log.Close()))
+
+			// The machine is lost too: the tier has all that was left.
+			opts.FS = crashfs.New()
+			log = open(t, simDir, opts)
+			if restored, reported, _ := survey(t, log, 0, plain); restored != good {
+				t.Fatalf("seed %d: %d of %d restored, %d reported of %d lost", seed, restored, good, reported, lost)
+			}
+			must(t, log.Close())
+		}
+		if lostInAll == 0 {
+			t.Fatal("no power cut took the other copy of a damaged round")
 		}
 	})
 }
