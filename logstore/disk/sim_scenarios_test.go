@@ -28,13 +28,22 @@ func (s *simulation) record(fs *crashfs.FS, do func(Options) error) ([]image, er
 // cutDuringRepair cuts the power at each operation of a repair. No good event
 // and no original byte is lost, and a repair that has returned stays done.
 func (s *simulation) cutDuringRepair(t *testing.T) error {
+	// A segment with nothing to keep also comes alone: the rewriting of another
+	// syncs their folder, and would hide a sync that is missing for it.
+	ruin := func(data []byte) []byte { return data[:10] }
+	return errors.Join(s.cutWhileRepairing(t, flip(100), ruin), s.cutWhileRepairing(t, ruin))
+}
+
+// cutWhileRepairing does each harm to a segment of its own.
+func (s *simulation) cutWhileRepairing(t *testing.T, harms ...func([]byte) []byte) error {
 	_, fs := folders(t, logstore.None)
 	paths := files(t, fs, simDir+"/topics")
-	edit(t, fs, paths[1], flip(100))
-	edit(t, fs, paths[3], func(data []byte) []byte { return data[:10] })
-	originals := make([][]byte, 2)
-	originals[0], _ = vfs.ReadFile(fs, paths[1])
-	originals[1], _ = vfs.ReadFile(fs, paths[3])
+	originals := make([][]byte, len(harms))
+	for i, harm := range harms {
+		segment := paths[2*i+1] // each follows its index
+		edit(t, fs, segment, harm)
+		originals[i], _ = vfs.ReadFile(fs, segment)
+	}
 	before, err := Verify(simDir, small(fs))
 	if err != nil {
 		return err
