@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -19,10 +18,13 @@ import (
 )
 
 // Root is the project's top folder.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
-}
+var Root = sync.OnceValue(func() string {
+	dir, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "footfall").Output()
+	if err != nil {
+		panic(fmt.Errorf("finding the project's folder: %w", err))
+	}
+	return strings.TrimSpace(string(dir))
+})
 
 // Binary builds footfall, once for each test process, and returns its path.
 func Binary(t testing.TB) string {
