@@ -19,6 +19,11 @@ import (
 	"footfall/logstore/codec"
 )
 
+// flipLine damages the journal round that holds an offset.
+func flipLine(offset int64) func([]byte) []byte {
+	return func(data []byte) []byte { return flip(bytes.Index(data, storedLine(offset)))(data) }
+}
+
 func TestDamagedRoundCostsOnlyItsEvents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		killed, _ := folders(t, logstore.Zstd)
@@ -73,7 +78,7 @@ func TestDamagedRoundAndPowerCutCostOnlyThatRound(t *testing.T) {
 			for seed := range int64(100) {
 				fs := killed.PowerLoss(rand.New(rand.NewPCG(uint64(seed), 0)))
 				round := checkpointed + seed%5*10
-				edit(t, fs, simDir+"/"+journalName, func(data []byte) []byte { return flip(bytes.Index(data, storedLine(round)))(data) })
+				edit(t, fs, simDir+"/"+journalName, flipLine(round))
 				opts := small(fs)
 				opts.coder, opts.Defaults.Compression = coder, c
 				log := open(t, simDir, opts)
@@ -109,7 +114,7 @@ func TestDamagedLastRoundAndPowerCutCostOnlyThatRound(t *testing.T) {
 		for seed := range uint64(100) {
 			opts := small(inFlight.PowerLoss(rand.New(rand.NewPCG(seed, 0))))
 			opts.coder = coder
-			edit(t, opts.FS, simDir+"/"+journalName, func(data []byte) []byte { return flip(bytes.Index(data, storedLine(190)))(data) })
+			edit(t, opts.FS, simDir+"/"+journalName, flipLine(190))
 			log := open(t, simDir, opts)
 			good, _, silent := survey(t, log, 0, plain)
 			if later, _, _ := survey(t, log, 190, plain); good-later != 190 || silent != 0 {
@@ -124,7 +129,7 @@ func TestDamagedJournalIsKeptWhereverItsRecoveryIsKilled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fs, _ := folders(t, logstore.Zstd)
 		path, coder := simDir+"/"+journalName, &codec.Coder{}
-		edit(t, fs, path, func(data []byte) []byte { return flip(bytes.Index(data, storedLine(160)))(data) })
+		edit(t, fs, path, flipLine(160))
 		damaged, _ := vfs.ReadFile(fs, path)
 		kills := make(chan *crashfs.FS, 1000)
 		fs.Before = func(crashfs.Op) error {
@@ -158,7 +163,7 @@ func TestTornSegmentIsNotCutForAJournalThatIsCutShort(t *testing.T) {
 				if at := bytes.Index(data, storedLine(100)); cutShort {
 					return data[:at]
 				}
-				return flip(bytes.Index(data, storedLine(100)))(data)
+				return flipLine(100)(data)
 			})
 			good, reported, silent := survey(t, open(t, simDir, small(fs)), 0, plain)
 			if cutShort && (good < 170 || silent != 0) || !cutShort && (good != 190 || reported != 10 || !keptAside(t, fs, torn)) {
@@ -271,7 +276,7 @@ func TestDamagedRoundWhileTieringCostsOnlyThatRound(t *testing.T) {
 			bucket, round := newFlakyStore(t), tieredOnly+seed%10*10
 			must(t, os.CopyFS(bucket.dir, os.DirFS(objects)))
 			opts.FS, opts.Tier = killed.PowerLoss(rand.New(rand.NewPCG(uint64(seed), 0))), bucket
-			edit(t, opts.FS, simDir+"/"+journalName, func(data []byte) []byte { return flip(bytes.Index(data, storedLine(round)))(data) })
+			edit(t, opts.FS, simDir+"/"+journalName, flipLine(round))
 			log := open(t, simDir, opts)
 			settle(4 * time.Minute)
 			good, lost, silent := survey(t, log, 0, plain)

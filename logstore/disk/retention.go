@@ -97,7 +97,7 @@ func (l *Log) trimLocal(p *partition) error {
 	defer p.files.Unlock()
 	var doomed []segment
 	l.view.Lock()
-	for i := 0; i < len(p.segments) && p.segments[i].first < max(p.meta.Start, p.meta.LocalFrom); i++ {
+	for i := 0; i < len(p.segments) && p.meta.expired(p.segments[i]); i++ {
 		if p.segments[i].local {
 			doomed, p.segments[i].local = append(doomed, p.segments[i]), false
 		}
